@@ -1,0 +1,1 @@
+"""The YAML presets, shipped in the wheel."""

@@ -1,0 +1,1 @@
+"""Photos to arrays to vectors. Knows nothing of Ray, MLflow or searching."""

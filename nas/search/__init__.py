@@ -1,0 +1,1 @@
+"""The engine for every search. It needs no TensorFlow, and only the searcher needs Ray."""

@@ -1,0 +1,1 @@
+"""What every pipeline runs on: settings, run folder, Ray, progress and tracking."""
