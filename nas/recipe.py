@@ -1,0 +1,42 @@
+"""How a network is trained. Light enough for checking settings."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+_WARM_UP = 0.1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The optimizer and its schedule. `adamw` with no weight decay is Adam.
+
+    `cosine` warms up to `learning_rate` over a tenth of the steps and then decays to nothing.
+    `balance` draws rare classes more often: 0 as they come, 1 all classes equally.
+    """
+
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: float = 0.01
+    schedule: Literal["cosine", "constant"] = "cosine"
+    first_moment: float = 0.9
+    weight_decay: float = 0.05
+    batch_size: int = 32
+    label_smoothing: float = 0.05
+    balance: float = 0.5
+
+    def __post_init__(self) -> None:
+        for name in ("learning_rate", "batch_size"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise ValueError(f"{name} must be above 0, got {getattr(self, name)}")
+        for name in ("first_moment", "weight_decay", "label_smoothing", "balance"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise ValueError(f"{name} must be from 0 to 1, got {getattr(self, name)}")
+
+    def rate_at(self, progress: float) -> float:
+        """The learning rate when `progress`, from 0 to 1, of the training is done."""
+        if self.schedule == "constant":
+            return self.learning_rate
+        if progress < _WARM_UP:
+            return self.learning_rate * progress / _WARM_UP
+        decayed = min(1.0, (progress - _WARM_UP) / (1 - _WARM_UP))
+        return self.learning_rate * (1 + math.cos(math.pi * decayed)) / 2
