@@ -1,0 +1,53 @@
+"""Pooled features of many photos, fast."""
+
+from typing import Literal
+
+import keras
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+from features.backbones.network import build_network
+from features.backbones.weights import Backbone
+
+Precision = Literal["float32", "bfloat16"]
+
+
+class Extractor:
+    """Maps raw RGB photos [N,size,size,3] to the pooled features of a backbone's first stages.
+
+    A photo's features do not depend on the photos that come with it.
+    """
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        size: int = 224,
+        depth: int | None = None,
+        precision: Precision = "float32",
+        batch: int = 4,
+    ) -> None:
+        usual = keras.config.dtype_policy()
+        keras.config.set_dtype_policy(precision)
+        try:
+            network = build_network(backbone, size, depth)
+        finally:
+            keras.config.set_dtype_policy(usual)
+        self.width = network.output.shape[-1]
+        self._shape = (batch, size, size, 3)
+        traced = tf.function(lambda pixels: network(pixels, training=False), autograph=False)
+        # oneDNN rearranges a constant kernel once, and a variable's at every call.
+        self._forward = convert_variables_to_constants_v2(
+            traced.get_concrete_function(tf.TensorSpec(self._shape, tf.float32))
+        )
+
+    def __call__(self, pixels: NDArray[np.uint8] | NDArray[np.float32]) -> NDArray[np.float32]:
+        features = np.empty((len(pixels), self.width), np.float32)
+        batch = np.zeros(self._shape, np.float32)
+        for start in range(0, len(pixels), len(batch)):
+            photos = pixels[start : start + len(batch)]
+            batch[: len(photos)] = photos
+            (result,) = self._forward(tf.constant(batch))
+            features[start : start + len(photos)] = result.numpy()[: len(photos)]
+        return features
