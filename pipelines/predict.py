@@ -1,6 +1,7 @@
 """Name the class of each photo, using only a model file."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,17 +26,23 @@ def predict(model: Path, sources: Sequence[Path], table: Path | None = None) -> 
     classifier = Classifier(model)
     if classifier.card.sample:
         print(SAMPLE_NOTICE, file=sys.stderr)
-    files = find_photo_files(sources)
+    sources = [source.expanduser() for source in sources]
+    missing = [source for source in sources if not source.exists()]
+    # One wrong path among several is a bad file like any other.
+    present = [source for source in sources if source not in missing] or missing
+    files = [*find_photo_files(present), *missing]
     rows = []
     for file, photo in zip(files, read_photos(files, classifier.image_size), strict=True):
         if isinstance(photo, InputError):
-            print(f"skipped {file}: {photo}", file=sys.stderr)
+            print(f"skipped {photo}", file=sys.stderr)
             continue
         chances = classifier.probabilities(photo[None])[0]
         name, confidence = classifier.classes[chances.argmax()], round(float(chances.max()), 4)
-        rows.append((str(file), name, confidence))
+        # Composing the name would give a path that some file systems do not find.
+        path = os.fsencode(file).decode(errors="backslashreplace")
+        rows.append((path, name, confidence))
         if table is None:
-            print(f"{file}\t{name}\t{confidence:.4f}".encode(errors="backslashreplace").decode())
+            print(f"{path}\t{name}\t{confidence:.4f}")
     if table is not None and rows:
         write_csv(table, ("path", "class", "confidence"), rows)
         print(f"Wrote the answers for {len(rows):,} of {len(files):,} photos to {table}")

@@ -14,7 +14,7 @@ _SKETCH_DIGITS = 10
 
 @dataclass(frozen=True)
 class Card:
-    """A model's classes, whether it learnt the drawn sample, and a sketch of the photos it learnt."""
+    """A model's classes, whether it learnt the drawn sample, and a sketch of its photos."""
 
     classes: tuple[str, ...]
     sample: bool = False

@@ -12,7 +12,15 @@ from features.errors import InputError
 from features.photos.decoding import decode, shrink
 from pipelines.deploy.inference import Classifier
 
-_REQUIREMENTS = ("mlflow", "ai-edge-litert", "numpy", "pandas", "pillow", "pillow-heif")
+_REQUIREMENTS = (
+    "mlflow",
+    "ai-edge-litert",
+    "numpy",
+    "opencv-python-headless",
+    "pandas",
+    "pillow",
+    "pillow-heif",
+)
 
 
 def save_pyfunc(model_tflite: Path, destination: Path) -> None:

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,12 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from features.files import atomic_path
 
-_GREEN, _ORANGE, _GREY = "#2f6b4a", "#c8611b", "#a9b2ab"
+GREEN, ORANGE, GREY = "#2f6b4a", "#c8611b", "#a9b2ab"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-_CLASS_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
+CLASS_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
 _MOST_NAMED = 15
 _STYLE: dict[Any, Any] = {
-    "axes.edgecolor": _GREY,
+    "axes.edgecolor": GREY,
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.spines.right": False,
@@ -40,16 +41,23 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+@contextmanager
+def styled() -> Iterator[None]:
+    """Orchard's look for the figures made and saved in the block. Names stay plain text."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
 def draw_plots(
     folder: Path, result: Mapping[str, Any], labels: NDArray[Any], probabilities: NDArray[Any]
 ) -> dict[str, bytes]:
     """Write each figure into `folder` as NAME.png, and return them by name as SVG."""
     drawings = {}
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    with styled():
         for name, figure in _figures(result, labels, probabilities):
             if result.get("sample"):
-                figure.text(0.99, 0.01, "drawn sample", ha="right", color=_ORANGE, size=8)
+                figure.text(0.99, 0.01, "drawn sample", ha="right", color=ORANGE, size=8)
             with atomic_path(folder / f"{name}.png") as draft:
                 figure.savefig(draft, dpi=110)
             if name != "confusion":  # The report has it as a table.
@@ -61,7 +69,7 @@ def draw_plots(
 def _figures(
     result: Mapping[str, Any], labels: NDArray[Any], probabilities: NDArray[Any]
 ) -> Iterator[tuple[str, Figure]]:
-    names = [_short(name) for name in result["classes"]]
+    names = [short_name(name) for name in result["classes"]]
     yield "confusion", _confusion(np.array(result["test"]["confusion"]), names)
     yield from _curves(labels, probabilities, names)
     search = result.get("search", {})
@@ -71,14 +79,14 @@ def _figures(
         yield "front", _front(search)
 
 
-def _short(name: str) -> str:
+def short_name(name: str) -> str:
     """A name that fits a legend, without the control characters that SVG forbids."""
     name = "".join(letter if letter.isprintable() else " " for letter in name)
     return name if len(name) <= 24 else f"{name[:10]}…{name[-13:]}"
 
 
-def _canvas(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
-    # Fixed margins: an automatic layout draws every figure twice.
+def canvas(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    """One set of axes with fixed margins: an automatic layout draws every figure twice."""
     figure = Figure(figsize=(4.9, 3.5))
     axes = figure.add_axes((0.15, 0.15, 0.82, 0.75), title=title, xlabel=x_label, ylabel=y_label)
     return figure, axes
@@ -102,12 +110,12 @@ def _confusion(counts: NDArray[Any], names: Sequence[str]) -> Figure:
 def _curves(
     labels: NDArray[Any], probabilities: NDArray[Any], names: Sequence[str]
 ) -> Iterator[tuple[str, Figure]]:
-    roc_figure, roc = _canvas("ROC", "False positive rate", "True positive rate")
-    pr_figure, pr = _canvas("Precision and recall", "Recall", "Precision")
+    roc_figure, roc = canvas("ROC", "False positive rate", "True positive rate")
+    pr_figure, pr = canvas("Precision and recall", "Recall", "Precision")
     drawn = [index for index in np.unique(labels) if (labels != index).any()]
     for turn, index in enumerate(drawn):
-        lap, place = divmod(turn, len(_CLASS_COLOURS))
-        style: dict[str, Any] = {"color": _CLASS_COLOURS[place], "ls": ("-", "--", ":")[lap % 3]}
+        lap, place = divmod(turn, len(CLASS_COLOURS))
+        style: dict[str, Any] = {"color": CLASS_COLOURS[place], "ls": ("-", "--", ":")[lap % 3]}
         truth, scores = labels == index, probabilities[:, index]
         roc.plot(*roc_curve(truth, scores)[:2], **style)
         precision, recall, _ = precision_recall_curve(truth, scores, drop_intermediate=True)
@@ -122,23 +130,23 @@ def _curves(
 
 def _progress(search: Mapping[str, Any]) -> Figure:
     label = search.get("history_label") or search["quality_label"]
-    figure, axes = _canvas("Best so far", "Candidates scored", label)
+    figure, axes = canvas("Best so far", "Candidates scored", label)
     steps = _columns(search["history"], "evaluated", "best")
-    axes.plot(*steps, drawstyle="steps-post", color=_GREEN, lw=2, marker="o", markevery=[-1])
+    axes.plot(*steps, drawstyle="steps-post", color=GREEN, lw=2, marker="o", markevery=[-1])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
     return figure
 
 
 def _front(search: Mapping[str, Any]) -> Figure:
-    figure, axes = _canvas("Quality against size", search["size_label"], search["quality_label"])
+    figure, axes = canvas("Quality against size", search["size_label"], search["quality_label"])
     front = sorted(search["front"], key=lambda point: point["size"])
     if search.get("points"):
         others = _columns(search["points"], "size", "quality")
-        axes.scatter(*others, s=12, color=_GREY, linewidths=0, label="other trials")
-    axes.plot(*_columns(front, "size", "quality"), "o-", color=_GREEN, ms=5, label="exportable")
+        axes.scatter(*others, s=12, color=GREY, linewidths=0, label="other trials")
+    axes.plot(*_columns(front, "size", "quality"), "o-", color=GREEN, ms=5, label="exportable")
     if chosen := [point for point in front if point["trial"] == search["winner"].get("trial")]:
         winner = _columns(chosen, "size", "quality")
-        axes.plot(*winner, "*", color=_ORANGE, ms=15, label="shipped")
+        axes.plot(*winner, "*", color=ORANGE, ms=15, label="shipped")
     if axes.dataLim.x1 > 10 * axes.dataLim.x0 > 0:
         axes.set_xscale("log")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))

@@ -5,6 +5,7 @@ from typing import Any
 
 _WEAK_RECALL = 0.8
 _FEW_PHOTOS = 10
+_CUES = {"border": "borders", "size": "pixel sizes", "camera": "cameras"}
 
 
 def percent(share: float | None) -> str:
@@ -25,10 +26,10 @@ def milliseconds(time: float) -> str:
     return f"{time:.2g} ms" if time < 10 else f"{time:,.0f} ms"
 
 
-def verdict(result: Mapping[str, Any]) -> list[str]:
-    """What a reader must know before relying on the test score."""
-    test, cautions = result["test"], []
-    if test["interval"][0] <= test["majority_share"]:
+def score_cautions(test: Mapping[str, Any]) -> list[str]:
+    """What the accuracy alone would hide."""
+    cautions = []
+    if test["interval"][0] <= test["majority_share"] < 1:
         cautions.append(
             "These test photos cannot show that the model beats always naming the commonest "
             f"class, which scores {percent(test['majority_share'])}."
@@ -44,6 +45,19 @@ def verdict(result: Mapping[str, Any]) -> list[str]:
     few = [f"{name} ({s['photos']})" for name, s in scores.items() if s["photos"] < _FEW_PHOTOS]
     if few:
         cautions.append(f"Some classes have too few test photos to judge: {_listed(few)}.")
+    return cautions
+
+
+def verdict(result: Mapping[str, Any]) -> list[str]:
+    """What a reader must know before relying on a run's test score."""
+    cautions, audit = score_cautions(result["test"]), result.get("audit", {})
+    if cues := [_CUES[each["cue"]] for each in audit.get("shortcuts", []) if each["found"]]:
+        cautions.append(
+            f"The photos' {' and '.join(cues)} partly give the class away, so the model may do "
+            "worse on photos taken elsewhere. The audit has the figures."
+        )
+    if audit.get("conflicts"):
+        cautions.append("Some copies of one photo have different labels. The audit names them.")
     if not result.get("data", {}).get("grouped"):
         cautions.append(
             "The photos came with no groups, so the model was not tested on another day or "
