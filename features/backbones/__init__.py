@@ -13,6 +13,8 @@ _HOMES = {
     "build_network": "network",
     "measure_stages": "network",
     "Extractor": "extraction",
+    "fastest_precision": "precision",
+    "FeatureStore": "store",
     "FineTuning": "tuning",
 }
 __all__ = list(_HOMES)

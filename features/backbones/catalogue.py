@@ -22,6 +22,8 @@ class Entry:
     """For a URL: the algorithm and the file's hash, or the start of it."""
     flattened: bool = False
     """Whether the fine-tuning head sees the whole last map, and not its mean."""
+    depthwise: bool = False
+    """Whether it has depthwise convolutions, which gain little from bfloat16 and drift in it."""
 
 
 _KERAS = "https://storage.googleapis.com/tensorflow/keras-applications"
@@ -53,6 +55,7 @@ BACKBONES = {
         "timm/mobilenetv2_100.ra_in1k",
         (96, 144, 192, 576, 1280),
         2_257_984,
+        depthwise=True,
     ),
     "efficientnet_b0": Entry(
         "EfficientNetB0",
@@ -60,6 +63,7 @@ BACKBONES = {
         "timm/efficientnet_b0.ra_in1k",
         (96, 144, 240, 672, 1280),
         4_049_564,
+        depthwise=True,
     ),
     "densenet121": Entry(
         "DenseNet121",
@@ -81,6 +85,7 @@ BACKBONES = {
         f"{_KERAS}/mobilenet/mobilenet_1_0_224_tf_no_top.h5",
         (64, 128, 256, 512, 1024),
         3_228_864,
+        depthwise=True,
     ),
     "nasnet_mobile": Entry(
         "NASNetMobile",
@@ -89,6 +94,7 @@ BACKBONES = {
         (44, 264, 528, 1056),
         4_269_716,
         checksum="md5:1ed92395b5b598bdda52abe5c0dbfd63",
+        depthwise=True,
     ),
 }
 

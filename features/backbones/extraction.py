@@ -1,7 +1,5 @@
 """Pooled features of many photos, fast."""
 
-from typing import Literal
-
 import keras
 import numpy as np
 import tensorflow as tf
@@ -9,9 +7,8 @@ from numpy.typing import NDArray
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from features.backbones.network import build_network
+from features.backbones.precision import Precision
 from features.backbones.weights import Backbone
-
-Precision = Literal["float32", "bfloat16"]
 
 
 class Extractor:
@@ -26,7 +23,6 @@ class Extractor:
         size: int = 224,
         depth: int | None = None,
         precision: Precision = "float32",
-        batch: int = 4,
     ) -> None:
         usual = keras.config.dtype_policy()
         keras.config.set_dtype_policy(precision)
@@ -35,7 +31,8 @@ class Extractor:
         finally:
             keras.config.set_dtype_policy(usual)
         self.width = network.output.shape[-1]
-        self._shape = (batch, size, size, 3)
+        # A few photos at a time keep a CPU's maps in its cache; a GPU wants many.
+        self._shape = (32 if tf.config.get_visible_devices("GPU") else 4, size, size, 3)
         traced = tf.function(lambda pixels: network(pixels, training=False), autograph=False)
         # oneDNN rearranges a constant kernel once, and a variable's at every call.
         self._forward = convert_variables_to_constants_v2(
