@@ -32,7 +32,9 @@ class Candidate:
     @classmethod
     def of(cls, genes: NDArray[Any] | Sequence[int], **fidelity: int) -> "Candidate":
         """Make a candidate from an array of integers or booleans."""
-        return cls(tuple(np.asarray(genes, dtype=np.int64).tolist()), tuple(sorted(fidelity.items())))
+        return cls(
+            tuple(np.asarray(genes, dtype=np.int64).tolist()), tuple(sorted(fidelity.items()))
+        )
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class Optimizer(ABC):
             raise ValueError(f"generations must be at least 1, got {generations}")
         self.generations = generations
         self.generation = 0
+        self.last_generation = generations
+        """A caller that runs out of time may lower this, to end the search early but in order."""
         self.rng = np.random.default_rng(seed)
         self.asked: dict[Candidate, int] = {}
         """Every candidate in the order asked, with the generation that first asked for it."""
@@ -98,6 +102,10 @@ class Optimizer(ABC):
         """Whether the algorithm has ended and has all its scores."""
         return self._ended and len(self.scores) == len(self.asked)
 
+    def share_done(self) -> float:
+        """Roughly how much of the work is behind, from 0 to 1."""
+        return 1.0 if self.finished else max(self.generation - 1, 0) / self.last_generation
+
     def results(self) -> list[tuple[Candidate, Score]]:
         """The candidates that were scored without failing, in the order asked."""
         scored = ((each, self.scores[each]) for each in self.asked if each in self.scores)
@@ -115,8 +123,8 @@ class Optimizer(ABC):
         return self
 
     def each_generation(self) -> Iterator[int]:
-        """Count from 1 to `generations`, which a caller out of time may lower meanwhile."""
-        while self.generation < self.generations:
+        """Count from 1 to `last_generation`."""
+        while self.generation < self.last_generation:
             self.generation += 1
             yield self.generation
 
