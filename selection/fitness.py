@@ -17,7 +17,7 @@ from selection.validation import make_validator
 
 Objective = Literal["tuned", "accuracy", "recall_per_feature"]
 
-FEATURE_PENALTY = 0.001
+FEATURE_PENALTY = 0.0005
 """The share of its score that a mask may lose for keeping half as many features."""
 COST_PENALTY = 0.001
 """The share of its score that a mask may lose for costing half as much on the device."""
@@ -42,6 +42,7 @@ class MaskFitness:
         objective: Objective = "tuned",
         scoring: Any = None,
         feature_penalty: float = FEATURE_PENALTY,
+        cost_penalty: float = COST_PENALTY,
         max_rows: int | None = MAX_ROWS,
         seed: int = 0,
     ) -> None:
@@ -49,8 +50,9 @@ class MaskFitness:
             raise ValueError(f"objective must be one of {get_args(Objective)}, got {objective!r}")
         if features.shape[0] != len(labels):
             raise ValueError(f"got {features.shape[0]} rows of features and {len(labels)} labels")
-        if not 0 <= feature_penalty < math.inf:
-            raise ValueError(f"feature_penalty must be 0 or more, got {feature_penalty}")
+        for name, penalty in (("feature_penalty", feature_penalty), ("cost_penalty", cost_penalty)):
+            if not 0 <= penalty < math.inf:
+                raise ValueError(f"{name} must be 0 or more, got {penalty}")
         if max_rows is not None and max_rows < 2:
             raise ValueError(f"max_rows must be at least 2, got {max_rows}")
         if not folds or not all(len(fit) and len(val) for fit, val in folds):
@@ -68,7 +70,8 @@ class MaskFitness:
         if len(rows) < len(labels):
             features, labels = _safe_indexing(features, rows), labels[rows]
         self.rows = rows
-        self.costs, self.objective, self.feature_penalty = costs, objective, feature_penalty
+        self.costs, self.objective = costs, objective
+        self.feature_penalty, self.cost_penalty = feature_penalty, cost_penalty
         recall = objective == "recall_per_feature"
         self.validate = make_validator(estimator, features, labels, folds, scoring, recall)
 
@@ -95,10 +98,9 @@ class MaskFitness:
         elif self.objective == "recall_per_feature":
             fitness = validation.recall / kept
         else:
-            quality = (validation.score + validation.smooth) / 2
             penalty = self.feature_penalty * math.log2(kept)
             if self.costs and cost:
-                penalty += COST_PENALTY * math.log2(cost / self.costs(np.ones_like(mask)))
+                penalty += self.cost_penalty * math.log2(cost / self.costs(np.ones_like(mask)))
             # In proportion to the score, since a scorer may be in any unit.
-            fitness = quality - abs(quality) * penalty
+            fitness = validation.smooth - abs(validation.smooth) * penalty
         return Score(fitness, {"accuracy": validation.score, "kept": kept, "cost": cost})

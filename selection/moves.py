@@ -39,8 +39,8 @@ class Moves:
 
     def start(self, count: int, rng: np.random.Generator) -> Positions:
         """Heads of the ranking, of many lengths, and with costs also from shortened sources."""
-        most = self.space.most
-        lengths = np.geomspace(most, np.clip(most / 32, 1, 16), count).round().astype(int)
+        most, least = self.space.most, self.space.least
+        lengths = np.geomspace(most, max(min(most / 32, 16), least), count).round().astype(int)
         masks = np.zeros((count, self.space.features), dtype=bool)
         for number, (mask, length) in enumerate(zip(masks, lengths, strict=True)):
             # Short rankings repeat their lengths; jitter keeps those masks apart.
@@ -49,6 +49,7 @@ class Moves:
             order = np.argsort(-priority)
             if self.costs is not None and number % 3:
                 order = order[shortened(self.costs, rng)[order]]
+                priority[order] += 2 * len(mask)
             mask[order[:length]] = True
             mask[:] = self.space.repair(mask, priority)
         return masks.astype(np.float32)
@@ -59,15 +60,17 @@ class Moves:
         for mask in stepped:
             kept = max(int(mask.sum()), 1)
             changes = rng.geometric(1 / (1.5 + STEP_SHARE * kept))
-            added = rng.binomial(changes, rng.random())
+            adds = rng.binomial(changes, rng.random())
+            size = np.clip(kept + 2 * adds - changes, self.space.least, self.space.most)
             outside = ~mask
             if self.costs is not None and rng.random() > DEEPEN_CHANCE:
                 outside &= self.costs.extra(mask) == 0
             # Gumbel noise on log weights draws without replacement, in proportion to the weights.
             merit, noise = -2 * np.log(self.place + kept), rng.gumbel(size=len(mask))
-            mask[highest(noise - merit, mask, min(changes - added, kept - 1))] = False
-            mask[highest(noise + merit, outside, added)] = True
-            mask[:] = self.space.repair(mask, noise + merit)
+            staying = np.clip(size - adds, 0, kept)
+            mask[highest(noise - merit, mask, kept - staying)] = False
+            mask[highest(noise + merit, outside, size - staying)] = True
+            mask[:] = self.space.repair(mask, merit + noise)
         return stepped.astype(np.float32)
 
     def blend(self, first: Positions, second: Positions, rng: np.random.Generator) -> Positions:

@@ -14,10 +14,7 @@ ROUNDING = 2e-6
 
 
 class NearestNeighbour:
-    """Class scores of the validation rows, for one mask over successive folds."""
-
-    softness = 0.04
-    """The margin at which an answer counts as fairly sure."""
+    """Answers for the validation rows of one mask."""
 
     def __init__(self, labels: Indices, classes: int) -> None:
         self.labels, self.classes = labels, classes

@@ -42,6 +42,7 @@ def make_optimizer(
     ranking: Sequence[int] | Indices | None = None,
     costs: DeviceCost | None = None,
     cap: tuple[DeviceCost, float] | None = None,
+    min_features: int = 1,
     max_features: int | None = None,
     population: int | None = None,
     generations: int | None = None,
@@ -50,13 +51,14 @@ def make_optimizer(
     """An optimizer over masks of `features` columns.
 
     No mask that it asks for is empty, keeps more than `max_features`, or costs more than `cap`.
+    Within those limits, and the number of columns, each keeps at least `min_features`.
     `ranking` (best first) and `costs` guide the tuned variants; the others take no notice of them.
     """
     if (name, variant) not in OPTIMIZERS:
         known = ", ".join(" ".join(key) for key in OPTIMIZERS)
         raise ValueError(f"the optimizer must be one of {known}; got {name} {variant}")
     algorithm, usual_population, usual_generations = OPTIMIZERS[name, variant]
-    space = MaskSpace(features, max_features, cap)
+    space = MaskSpace(features, max_features, cap, min_features)
     return algorithm(
         Moves(space, ranking, costs) if is_guided(name, variant) else space,
         usual_population if population is None else population,

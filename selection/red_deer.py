@@ -115,7 +115,7 @@ def victors(fighters: Positions, fitness: Fitness) -> tuple[Positions, Fitness]:
 
 
 def form_harems(fitness: Fitness, hinds: Indices, rng: Generator) -> list[Indices]:
-    """Deal the hinds in proportion to each commander's lead over the worst, by largest remainder."""
+    """Deal hinds in proportion to each commander's lead over the worst, by largest remainder."""
     scored = np.isfinite(fitness)
     leads = np.zeros(len(fitness))
     leads[scored] = fitness[scored] - fitness[scored].min(initial=np.inf)

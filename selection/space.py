@@ -16,12 +16,12 @@ class MaskSpace:
     features: int
     max_features: int | None = None
     cap: tuple[DeviceCost, float] | None = None
+    min_features: int = 1
 
     def __post_init__(self) -> None:
-        if self.features < 1:
-            raise ValueError(f"features must be at least 1, got {self.features}")
-        if self.max_features is not None and self.max_features < 1:
-            raise ValueError(f"max_features must be at least 1, got {self.max_features}")
+        for name in ("features", "min_features", "max_features"):
+            if (count := getattr(self, name)) is not None and count < 1:
+                raise ValueError(f"{name} must be at least 1, got {count}")
         if self.cap is not None:
             cost, limit = self.cap
             cheapest = cost(np.arange(self.features) == cost.depth.argmin())
@@ -35,13 +35,17 @@ class MaskSpace:
         """The largest number of features that a mask may keep."""
         return min(self.max_features or self.features, self.features)
 
+    @property
+    def least(self) -> int:
+        """The smallest number of features that a mask may keep, if the cap allows so many."""
+        return min(self.min_features, self.most)
+
     def repair(self, wanted: Mask, priority: NDArray[Any]) -> Mask:
-        """`wanted` if it is allowed; else its features that fit, highest `priority` first."""
-        if 0 < wanted.sum() <= self.most and (not self.cap or self.cap[0](wanted) <= self.cap[1]):
+        """`wanted` if it is allowed; else trimmed or topped up, highest `priority` first."""
+        count = int(np.clip(wanted.sum(), self.least, self.most))
+        if count == wanted.sum() and (not self.cap or self.cap[0](wanted) <= self.cap[1]):
             return wanted
-        order = np.argsort(-priority, kind="stable")
-        mask = self._fill(order[wanted[order]], self.most)
-        return mask if mask.any() else self._fill(order, 1)
+        return self._fill(np.lexsort((-priority, ~wanted)), count)
 
     def masks(self, positions: NDArray[Any], threshold: float) -> Mask:
         """For each row of `positions`, the allowed mask of its coordinates above `threshold`."""

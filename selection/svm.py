@@ -70,9 +70,6 @@ class Kernel:
 class SupportVectors:
     """Answers for the validation rows of one mask, over successive folds."""
 
-    softness = 0.25
-    """The margin at which an answer counts as fairly sure."""
-
     def __init__(self, labels: Indices, classes: int, model: SVC) -> None:
         self.labels, self.classes, self.model = labels, classes, model
         self.pairs = np.triu_indices(classes, 1)

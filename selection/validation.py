@@ -24,6 +24,8 @@ from selection.svm import SupportVectors
 
 Judge = Callable[[Indices, int], NearestNeighbour | SupportVectors]
 
+SOFTNESS = 0.15
+"""An answer counts as fairly sure once its margin is this share of the median margin."""
 MOST_SVM_CLASSES = 40
 """The fast SVM holds a decision for every row and pair of classes."""
 FLOAT32_RANGE = 1e12
@@ -143,21 +145,32 @@ class FastValidator:
     def __call__(self, mask: Mask) -> Validation:
         kept = np.ascontiguousarray(self.columns[mask].T)
         judge = self.judge(self.labels, self.classes)
-        means = []
+        right, margins = [], []
         for (fit, val), by_class, (shift, scale) in zip(
             self.folds, self.by_class, self.scalings, strict=True
         ):
             scaled = kept - shift[mask]
             scaled *= scale[mask]
-            answers, margins, doubt = judge.judge(np.asarray(scaled, np.float32), by_class, val)
+            answers, leads, doubt = judge.judge(np.asarray(scaled, np.float32), by_class, val)
             if doubt.any():
                 referee = clone(self.estimator).fit(kept[fit], self.labels[fit])
                 answers[doubt] = referee.predict(kept[val])[doubt]
-            truth = self.labels[val]
-            marks = np.stack([answers == truth, expit(margins / judge.softness)], dtype=np.float64)
-            by_recall = np.average(marks, axis=1, weights=1 / np.bincount(truth)[truth])
-            means.append([*(by_recall if self.balanced else marks.mean(axis=1)), by_recall[0]])
-        return Validation(*np.mean(means, axis=0).tolist())
+            right.append(answers == self.labels[val])
+            margins.append(leads)
+        # Margins shrink as features are added: against a fixed scale, fewer would always win.
+        margin = np.concatenate(margins, dtype=np.float64)
+        sureness = expit(margin / (SOFTNESS * np.median(np.abs(margin)) or 1))
+        score, recall = (self._mean(right, balanced) for balanced in (self.balanced, True))
+        ends = np.cumsum([len(val) for _, val in self.folds])
+        return Validation(score, self._mean(np.split(sureness, ends[:-1]), self.balanced), recall)
+
+    def _mean(self, marks: list[NDArray[Any]], balanced: bool) -> float:
+        """The mean of each fold's mean mark; if `balanced`, with every class weighing the same."""
+        truths = (self.labels[val] for _, val in self.folds)
+        weights = (1 / np.bincount(truth)[truth] if balanced else None for truth in truths)
+        return float(
+            np.mean([np.average(m, weights=w) for m, w in zip(marks, weights, strict=True)])
+        )
 
 
 def scaling(
