@@ -153,7 +153,7 @@ def _checksum(file: BinaryIO, length: int) -> bytes:
 
 @contextmanager
 def _new_entry(key: str) -> Iterator[BinaryIO]:
-    """A draft to write a .npy file to; a checksum is added after the data, where NumPy ignores it."""
+    """A draft for a .npy file. A checksum is added after the data, where NumPy ignores it."""
     path = _array_path(key)
     try:
         with atomic_path(path) as draft, draft.open("w+b") as file:

@@ -7,12 +7,15 @@ if TYPE_CHECKING:
     from features.photos.audit import audit_photos
     from features.photos.loading import PhotoSet, load_photos
     from features.photos.sample import draw_sample
+    from features.photos.signatures import copies_of, copy_signatures
     from features.photos.splits import Split, grouped_folds, grouped_subsample, split_photos
 
 __all__ = [
     "PhotoSet",
     "Split",
     "audit_photos",
+    "copies_of",
+    "copy_signatures",
     "draw_sample",
     "grouped_folds",
     "grouped_subsample",
@@ -24,6 +27,8 @@ _MODULES = {
     "PhotoSet": "loading",
     "Split": "splits",
     "audit_photos": "audit",
+    "copies_of": "signatures",
+    "copy_signatures": "signatures",
     "draw_sample": "sample",
     "grouped_folds": "splits",
     "grouped_subsample": "splits",

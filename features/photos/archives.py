@@ -120,8 +120,8 @@ def _members(zipped: zipfile.ZipFile, name: str) -> dict[PurePosixPath, zipfile.
 def _check_size(size: int, folder: Path, name: str) -> None:
     if size > MAX_UNPACKED_BYTES:
         raise InputError(
-            f"{name} holds {size / 1e9:.0f} GB, past the limit of {MAX_UNPACKED_BYTES / 1e9:.0f} GB "
-            "for a zip. Unpack it yourself and give the folder."
+            f"{name} holds {size / 1e9:.0f} GB, past the limit of "
+            f"{MAX_UNPACKED_BYTES / 1e9:.0f} GB for a zip. Unpack it yourself and give the folder."
         )
     if size > (free := shutil.disk_usage(folder).free):
         raise InputError(

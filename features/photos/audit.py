@@ -68,7 +68,7 @@ def _on_photos(audit: dict[str, Any]) -> Iterator[str]:
             f"for sharing a group or a copy with photos used in training: {few(left_out)}."
         )
     if audit["grouped"]:
-        yield f"The photos form {_count(audit['groups'], 'group')}. No group is parted by the split."
+        yield f"The photos form {_count(audit['groups'], 'group')}. The split parts none."
     else:
         yield (
             "No groups were given, so the model is not tested on another day or camera. "

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from features.errors import InputError
 from features.photos.decoding import is_photo
 
-MAX_PHOTOS = 500_000
+MAX_PHOTOS = 200_000
 
 _PHOTO_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .png .webp .bmp .tif .tiff .gif .heic .heif .avif".split()  # noqa: SIM905

@@ -9,11 +9,10 @@ import numpy as np
 
 from features.cache import hash_of
 from features.photos.archives import public_name
+from features.photos.copies import RENDITIONS, find_copies
 from features.photos.grouping import given_groups, link, members_of, pairs_sharing
 from features.photos.scanning import HashedEntry, Rendition, Scan, hash_entries, scan_photos, shrunk
 from features.photos.sources import check_skipped, check_trainable, class_names, list_source
-
-THUMBNAIL_SIZE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,14 +92,14 @@ def load_photos(
     check([photo.entry.label for photo in hashed])
 
     scan_for = partial(scan_photos, hashed, workers=workers)
-    scan = scan_for([shrunk(THUMBNAIL_SIZE, "area"), *(shrunk(*each) for each in renditions)])
+    scan = scan_for([*RENDITIONS, *(shrunk(*each) for each in renditions)])
     skipped |= {hashed[index].entry.path: reason for index, reason in scan.unreadable.items()}
     photos = [photo for index, photo in enumerate(hashed) if index not in scan.unreadable]
     entries = [photo.entry for photo in photos]
     check([entry.label for entry in entries])
 
     digests = tuple(photo.digest for photo in photos)
-    copies = pairs_sharing(digests)
+    copies = find_copies(digests, scan.arrays, workers)
     names = given_groups(entries, groups)
     merged = link(
         len(photos),

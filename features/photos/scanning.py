@@ -36,12 +36,11 @@ class HashedEntry:
 
 @dataclass(frozen=True)
 class Rendition:
-    """An array of fixed shape made from each decoded photo."""
+    """A uint8 array of fixed shape made from each decoded photo."""
 
     name: str
     shape: tuple[int, ...]
     make: Callable[[np.ndarray], np.ndarray]
-    dtype: str = "uint8"
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def _decode_all(
     with ExitStack() as stack:
         writers = {
             each.name: stack.enter_context(
-                growing_array(f"{key} {each.name}", each.shape, each.dtype)
+                growing_array(f"{key} {each.name}", each.shape, np.uint8)
             )
             for each in missing
         }

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import cross_val_predict
 
-from features.photos.loading import THUMBNAIL_SIZE, PhotoSet
+from features.photos.copies import THUMBNAIL_SIZE
+from features.photos.loading import PhotoSet
 from features.photos.splits import FOLDS, grouped_folds, grouped_subsample
 
 _MAX_PHOTOS = 3000

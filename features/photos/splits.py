@@ -43,7 +43,7 @@ class Split:
 
 
 def split_photos(photos: "PhotoSet", seed: int, test: float = 0.2, val: float = 0.16) -> Split:
-    """Split with every class in every part. Ready-made parts are kept, and the rest cut from train."""
+    """Split with every class in every part. Ready-made parts are kept; others come from train."""
     if not (test > 0 and val > 0 and test + val < 1):
         raise InputError(f"test and val must be above 0 and sum to under 1, got {test} and {val}.")
     parts, left_out = _given_parts(photos)
@@ -76,7 +76,7 @@ def grouped_folds(labels: np.ndarray, groups: np.ndarray, count: int, seed: int)
 
 
 def grouped_subsample(labels: np.ndarray, groups: np.ndarray, limit: int, seed: int) -> np.ndarray:
-    """Sorted indices of at most `limit` photos: classes in proportion, over as many groups as can be.
+    """Sorted indices of at most `limit` photos, stratified and spread over the groups.
 
     A rare class keeps at least a few photos, so that the sample can still be folded.
     """
@@ -154,7 +154,7 @@ def _cross_validated(photos: "PhotoSet", split: Split, seed: int) -> Split:
 def _deal(
     labels: np.ndarray, groups: np.ndarray, shares: Sequence[float], rng: np.random.Generator
 ) -> np.ndarray:
-    """Each photo's part. Deals again, a few times, while some part lacks a class that it could have."""
+    """Each photo's part. Deals again, a few times, while a part lacks a class needlessly."""
     classes, rows = (np.unique(each, return_inverse=True)[1] for each in (labels, groups))
     counts = np.zeros((rows.max() + 1, classes.max() + 1), dtype=np.int32)
     np.add.at(counts, (rows, classes), 1)
@@ -171,7 +171,7 @@ def _deal(
 
 
 def _deal_once(counts: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Give each group, large ones first, to the part furthest short of its share of those classes."""
+    """Give each group, large ones first, to the part furthest short of the group's classes."""
     totals = counts.sum(axis=0)
     held = np.zeros((len(shares), len(totals)))
     groups_left = np.count_nonzero(counts, axis=0)
