@@ -1,5 +1,7 @@
 """From a Keras model of logits to a TFLite flatbuffer: uint8 pixels in, probabilities out."""
 
+import logging
+import warnings
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -14,6 +16,9 @@ from pipelines.deploy.weights import narrow_weights
 with silenced():
     import keras
     import tensorflow as tf
+
+# The converter warns about its own defaults, and a live display would show that.
+logging.getLogger("absl").setLevel(logging.ERROR)
 
 NumberType = Literal["int8", "float16", "float32"]
 
@@ -56,7 +61,7 @@ def convert(
     [n, H, W, 3]. Any other model keeps float arithmetic and stores its convolutions as int8.
     """
     integer = number_type == "int8" and is_plain(model)
-    with silenced():
+    with silenced(), warnings.catch_warnings(action="ignore"):
         graph = Graph(_run_converter(model, temperature, calibration if integer else None))
     if integer:
         _keep_elu_in_integers(graph)
@@ -95,7 +100,7 @@ def _run_converter(
 def _spanning_all_levels(photos: NDArray[np.uint8]) -> Iterator[list[NDArray[np.float32]]]:
     """The uint8 input equals raw pixels only if calibration has seen both 0 and 255."""
     marked = photos[:1].astype(np.float32)
-    marked[0, -1, -1, :2] = 0, 255
+    marked[0, -1, -2:, 0] = 0, 255
     yield [marked]
     for photo in photos:
         yield [photo[None].astype(np.float32)]

@@ -114,7 +114,7 @@ def _batches(pixels: Pixels) -> Iterator[NDArray[np.float32]]:
 
 
 def _most_ordinary(model: keras.Model, photos: Pixels) -> Pixels:
-    """The half of the photos that least stretches any layer's range, and so its int8 steps."""
+    """All but the quarter of the photos that most stretch a layer's range, and its int8 steps."""
     peaks = []
     for batch in _batches(photos):
         values, layer_peaks = batch, []
@@ -124,5 +124,5 @@ def _most_ordinary(model: keras.Model, photos: Pixels) -> Pixels:
                 layer_peaks.append(np.abs(values).reshape(len(batch), -1).max(axis=1))
         peaks.append(np.stack(layer_peaks, axis=1))
     table = np.concatenate(peaks)
-    stretch = (table / (np.median(table, axis=0) + 1e-9)).max(axis=1)
-    return photos[np.argsort(stretch, kind="stable")[: (len(photos) + 1) // 2]]
+    stretch = (table / (np.quantile(table, 0.75, axis=0) + 1e-9)).max(axis=1)
+    return photos[np.argsort(stretch, kind="stable")[: len(photos) - len(photos) // 4]]

@@ -4,11 +4,12 @@ import json
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from features.files import atomic_path, write_file
+from features.photos import PhotoSet, Split
 from pipelines.deploy.card import LABELS_FILE, Card, labels_text, sketch_of
 from pipelines.deploy.checking import CheckedFile, checked_file
 from pipelines.deploy.conversion import keras
@@ -16,13 +17,11 @@ from pipelines.deploy.front import Point, save_front
 from pipelines.deploy.inference import MODEL_FILE, Classifier
 from pipelines.deploy.micro import arena_bytes, runs_on_micro
 from pipelines.deploy.number_type import NumberChoice, Pixels
+from pipelines.deploy.seen import save_signatures
 from pipelines.report.metrics import score_predictions
 from pipelines.report.mistakes import worst_mistakes
 from pipelines.report.page import write_report
 from pipelines.report.tables import write_csv
-
-if TYPE_CHECKING:
-    from features.photos import PhotoSet, Split
 
 __all__ = ["Point", "calibration_photos", "ship"]
 
@@ -32,8 +31,8 @@ _CALIBRATION_BYTES = 16_000_000
 
 def ship(
     folder: Path,
-    photos: "PhotoSet",
-    split: "Split",
+    photos: PhotoSet,
+    split: Split,
     winner: Point,
     front: Sequence[Point],
     number: NumberChoice,
@@ -53,6 +52,7 @@ def ship(
     sizes = {point.image_size for point in points}
     calibration = {size: calibration_photos(photos, split, size) for size in sizes}
     save_front(folder, points, calibration)
+    save_signatures(folder, photos, split.development)
 
     learnt = sketch_of(photos.digests[index] for index in split.development)
     card = Card(photos.classes, bool(details.get("sample")), learnt)
@@ -90,7 +90,7 @@ def ship(
     return dict(json.loads(text))
 
 
-def calibration_photos(photos: "PhotoSet", split: "Split", size: int) -> Pixels:
+def calibration_photos(photos: PhotoSet, split: Split, size: int) -> Pixels:
     """A fixed sample of the non-test photos that takes from each class in turn."""
     rows = np.random.default_rng(0).permutation(split.development)
     labels = photos.labels[rows]

@@ -71,7 +71,8 @@ def _figures(
 ) -> Iterator[tuple[str, Figure]]:
     names = [short_name(name) for name in result["classes"]]
     yield "confusion", _confusion(np.array(result["test"]["confusion"]), names)
-    yield from _curves(labels, probabilities, names)
+    strong = all((score["f1"] or 0) > 0.9 for score in result["test"]["per_class"].values())
+    yield from _curves(labels, probabilities, names, zoomed=strong)
     search = result.get("search", {})
     if search.get("history"):
         yield "progress", _progress(search)
@@ -108,10 +109,12 @@ def _confusion(counts: NDArray[Any], names: Sequence[str]) -> Figure:
 
 
 def _curves(
-    labels: NDArray[Any], probabilities: NDArray[Any], names: Sequence[str]
+    labels: NDArray[Any], probabilities: NDArray[Any], names: Sequence[str], zoomed: bool
 ) -> Iterator[tuple[str, Figure]]:
-    roc_figure, roc = canvas("ROC", "False positive rate", "True positive rate")
-    pr_figure, pr = canvas("Precision and recall", "Recall", "Precision")
+    # A good model's curves differ only near the corner.
+    span, zoom = (0.25, ", best corner") if zoomed else (1, "")
+    roc_figure, roc = canvas(f"ROC{zoom}", "False positive rate", "True positive rate")
+    pr_figure, pr = canvas(f"Precision and recall{zoom}", "Recall", "Precision")
     drawn = [index for index in np.unique(labels) if (labels != index).any()]
     for turn, index in enumerate(drawn):
         lap, place = divmod(turn, len(CLASS_COLOURS))
@@ -120,8 +123,11 @@ def _curves(
         roc.plot(*roc_curve(truth, scores)[:2], **style)
         precision, recall, _ = precision_recall_curve(truth, scores, drop_intermediate=True)
         pr.plot(recall, precision, drawstyle="steps-post", **style)
-    for axes, corner in ((roc, "lower right"), (pr, "lower left")):
-        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    corners: dict[Axes, Any] = {roc: "lower right", pr: "lower left"}
+    for axes, corner in corners.items():
+        across = (1 - span, 1) if axes is pr else (0, span)
+        margin = np.array([-0.02, 0.02]) * span
+        axes.set(xlim=margin + across, ylim=margin + np.array([1 - span, 1]))
         if 0 < len(drawn) <= _MOST_NAMED:
             shown = [names[index] for index in drawn]
             axes.legend(axes.lines, shown, loc=corner, fontsize=9 if len(drawn) < 9 else 7)
@@ -141,8 +147,8 @@ def _front(search: Mapping[str, Any]) -> Figure:
     figure, axes = canvas("Quality against size", search["size_label"], search["quality_label"])
     front = sorted(search["front"], key=lambda point: point["size"])
     if search.get("points"):
-        others = _columns(search["points"], "size", "quality")
-        axes.scatter(*others, s=12, color=GREY, linewidths=0, label="other trials")
+        sizes, qualities = _columns(search["points"], "size", "quality")
+        axes.scatter(sizes, qualities, s=12, color=GREY, linewidths=0, label="other trials")
     axes.plot(*_columns(front, "size", "quality"), "o-", color=GREEN, ms=5, label="exportable")
     if chosen := [point for point in front if point["trial"] == search["winner"].get("trial")]:
         winner = _columns(chosen, "size", "quality")

@@ -5,7 +5,7 @@ from typing import Any
 
 _WEAK_RECALL = 0.8
 _FEW_PHOTOS = 10
-_CUES = {"border": "borders", "size": "pixel sizes", "camera": "cameras"}
+_CUES = {"border": "background", "size": "pixel size", "camera": "camera"}
 
 
 def percent(share: float | None) -> str:
@@ -16,9 +16,9 @@ def percent(share: float | None) -> str:
 
 
 def file_size(count: float) -> str:
-    """Bytes as KB or MB, of 1,024 each."""
-    kilobytes = count / 1024
-    return f"{kilobytes:.1f} KB" if kilobytes < 1000 else f"{kilobytes / 1024:.1f} MB"
+    """Bytes as KB or MB, of 1,000 each."""
+    kilobytes = count / 1000
+    return f"{kilobytes:.1f} KB" if kilobytes < 1000 else f"{kilobytes / 1000:.1f} MB"
 
 
 def milliseconds(time: float) -> str:
@@ -53,8 +53,8 @@ def verdict(result: Mapping[str, Any]) -> list[str]:
     cautions, audit = score_cautions(result["test"]), result.get("audit", {})
     if cues := [_CUES[each["cue"]] for each in audit.get("shortcuts", []) if each["found"]]:
         cautions.append(
-            f"The photos' {' and '.join(cues)} partly give the class away, so the model may do "
-            "worse on photos taken elsewhere. The audit has the figures."
+            f"The class partly shows in things other than the crop ({', '.join(cues)}), so the "
+            "model may do worse on photos taken elsewhere. The audit has the figures."
         )
     if audit.get("conflicts"):
         cautions.append("Some copies of one photo have different labels. The audit names them.")
