@@ -7,8 +7,9 @@ narrow strip of the spectrum, so only that strip is stored, multiplied and trans
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
@@ -95,7 +96,7 @@ class _Strip:
     noise_gain: float
     turned: bool
     columns: slice
-    gain: Floats
+    gain: NDArray[Any]
 
 
 @lru_cache(maxsize=4)
@@ -105,7 +106,8 @@ def _strips(height: int, width: int, dtype: np.dtype[Any]) -> tuple[_Strip, ...]
         turned = is_wide(band)
         upright = _turn(band, turned)
         columns = support(upright)
-        gain = np.ascontiguousarray(upright[:, columns], dtype)
+        # Complex, or NumPy would convert it at every multiplication.
+        gain = np.ascontiguousarray(upright[:, columns], np.result_type(dtype, np.complex64))
         strips.append(_Strip(scale, noise_gain(band), turned, columns, gain))
     return tuple(strips)
 
@@ -114,26 +116,46 @@ def _turn(planes: Floats, turned: bool) -> Floats:
     return planes.swapaxes(-1, -2) if turned else planes
 
 
+def _half_spectra(plane: Floats) -> list[NDArray[Any]]:
+    """Zeroed half spectra for a channel and for its transpose."""
+    dtype = np.result_type(plane, np.complex64)
+    return [np.zeros((len(each), len(each.T) // 2 + 1), dtype) for each in (plane, plane.T)]
+
+
+# Most of the work is real FFTs of rows, at which OpenCV is three times as fast as SciPy. It packs a
+# row as Re0, Re1, Im1, Re2 …: a complex row seen from its second number on, with Re0 put for Im0.
+def _rows_to_spectra(rows: Floats, half: NDArray[Any]) -> None:
+    parts = half.view(rows.dtype)
+    cv2.dft(np.ascontiguousarray(rows), parts[:, 1 : rows.shape[1] + 1], cv2.DFT_ROWS)
+    half[:, 0] = parts[:, 1]
+
+
+def _spectra_to_rows(half: NDArray[Any], length: int) -> Floats:
+    parts = half.view(half.real.dtype)
+    parts[:, 1] = parts[:, 0]
+    flags = cv2.DFT_ROWS | cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE
+    return cast(Floats, cv2.idft(parts[:, 1 : length + 1], flags=flags))
+
+
 def _analyse(plane: Floats, strips: Iterable[_Strip]) -> Iterator[Floats]:
     """Each band's coefficients for one channel, in turn, so that they stay in the CPU's cache."""
-    spectra = fft.rfft2(plane), fft.rfft2(plane.T)
+    spectra, halves = (fft.rfft2(plane), fft.rfft2(plane.T)), _half_spectra(plane)
     for strip in strips:
-        spectrum = spectra[strip.turned]
-        half = np.zeros_like(spectrum)
-        filtered = spectrum[:, strip.columns] * strip.gain
+        half, filtered = halves[strip.turned], spectra[strip.turned][:, strip.columns] * strip.gain
         half[:, strip.columns] = fft.ifft(filtered, axis=0, overwrite_x=True)
-        yield _turn(fft.irfft(half, plane.shape[not strip.turned]), strip.turned)
+        yield _turn(_spectra_to_rows(half, plane.shape[not strip.turned]), strip.turned)
+        half[:, strip.columns] = 0
 
 
 def _synthesise(bands: Iterable[Floats], strips: Iterable[_Strip], plane: Floats) -> None:
     """Write into `plane` the channel that has these coefficients."""
-    height, width = plane.shape
-    dtype = np.result_type(plane, np.complex64)
-    spectra = np.zeros((height, width // 2 + 1), dtype), np.zeros((width, height // 2 + 1), dtype)
+    spectra, halves = _half_spectra(plane), _half_spectra(plane)
     for band, strip in zip(bands, strips, strict=True):
-        half = fft.rfft(_turn(band, strip.turned))[:, strip.columns]
-        spectra[strip.turned][:, strip.columns] += fft.fft(half, axis=0) * strip.gain
-    plane[:] = fft.irfft2(spectra[0], (height, width)) + fft.irfft2(spectra[1], (width, height)).T
+        half = halves[strip.turned]
+        _rows_to_spectra(_turn(band, strip.turned), half)
+        filtered = fft.fft(half[:, strip.columns], axis=0)
+        spectra[strip.turned][:, strip.columns] += np.multiply(filtered, strip.gain, out=filtered)
+    plane[:] = fft.irfft2(spectra[0], plane.shape) + fft.irfft2(spectra[1], plane.T.shape).T
 
 
 def _as_floats(values: ArrayLike, layout: str) -> Floats:

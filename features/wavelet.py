@@ -33,7 +33,7 @@ def wavelet_detail(image: Floats) -> float:
 
 
 def wavelet_matrices(length: int) -> tuple[Floats, Floats]:
-    """One level along one axis as matrices: `row @ analysis` is the coarse half, then the detail."""
+    """One level as matrices: `row @ analysis` is the coarse half, then the detail."""
     analysis = np.hstack(pywt.dwt(np.eye(length), **_BASIS))
     synthesis = pywt.idwt(*np.hsplit(np.eye(analysis.shape[1]), 2), **_BASIS)
     return analysis, synthesis[:, :length]
