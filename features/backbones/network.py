@@ -12,6 +12,8 @@ from features.backbones.builder import Builder, Map
 from features.backbones.catalogue import look_up
 from features.backbones.weights import HEAD, Backbone
 
+_OPERATION_BYTES = 400
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -19,12 +21,8 @@ class Stage:
 
     width: int
     macs: int
-    parameters: int
-
-    @property
-    def bytes(self) -> int:
-        """Its weights' size as float16."""
-        return 2 * self.parameters
+    bytes: int
+    """At most this much of a float16 TFLite file."""
 
 
 def build_network(backbone: Backbone, size: int = 224, depth: int | None = None) -> keras.Model:
@@ -41,12 +39,18 @@ def build_network(backbone: Backbone, size: int = 224, depth: int | None = None)
 def measure_stages(backbone: Backbone, size: int = 224) -> Iterator[Stage]:
     """Yield each stage's width and cost, building a stage only when it is asked for."""
     pixels = keras.Input((size, size, 3))
-    macs = parameters = 0
+    macs = stored = 0
     for pooled in _pooled_stages(Builder(backbone), pixels):
         model = keras.Model(pixels, pooled)
         total = sum(map(_count_macs, model.layers))
-        yield Stage(pooled.shape[-1], total - macs, model.count_params() - parameters)
-        macs, parameters = total, model.count_params()
+        yield Stage(pooled.shape[-1], total - macs, file_bytes(model) - stored)
+        macs, stored = total, file_bytes(model)
+
+
+def file_bytes(model: keras.Model) -> int:
+    """A bound on what a model adds to a TFLite file with float16 matrices and float32 vectors."""
+    weights = sum(math.prod(w.shape) * (2 if len(w.shape) > 1 else 4) for w in model.weights)
+    return weights + _OPERATION_BYTES * len(model.operations)
 
 
 def stage_maps(build: Builder, pixels: Map) -> Iterator[Map]:

@@ -5,9 +5,9 @@ import hashlib
 import keras
 import numpy as np
 
-from features.backbones.builder import Builder
+from features.backbones.builder import Builder, Map
 from features.backbones.network import head_input, stage_maps
-from features.backbones.weights import HEAD, Backbone
+from features.backbones.weights import HEAD, OUTPUT, Backbone
 
 
 class FineTuning:
@@ -24,13 +24,11 @@ class FineTuning:
         pixels = keras.Input((size, size, 3))
         *_, last = stage_maps(self._build, pixels)
         if hidden:
-            layer = _dense(hidden, seed, "relu")
-            x = layer(head_input(backbone.name, last))
-            self._build.variables |= {f"{HEAD}.weight": layer.kernel, f"{HEAD}.bias": layer.bias}
+            x = self._dense(head_input(backbone.name, last), HEAD, hidden, seed, "relu")
             x = keras.layers.Dropout(0.5, seed=seed)(x)
         else:
             x = keras.layers.GlobalAveragePooling2D()(last)
-        self.model = keras.Model(pixels, _dense(classes, seed + 1)(x))
+        self.model = keras.Model(pixels, self._dense(x, OUTPUT, classes, seed + 1))
 
     def tuned(self) -> Backbone:
         """The backbone with the model's present weights, and its hidden layer as a last stage."""
@@ -42,7 +40,9 @@ class FineTuning:
             digest.update(tensors[name].data)
         return Backbone(before.name, tensors, digest.hexdigest())
 
-
-def _dense(units: int, seed: int, activation: str | None = None) -> keras.Layer:
-    initializer = keras.initializers.GlorotUniform(seed)
-    return keras.layers.Dense(units, activation, kernel_initializer=initializer)
+    def _dense(self, x: Map, name: str, units: int, seed: int, act: str | None = None) -> Map:
+        initializer = keras.initializers.GlorotUniform(seed)
+        layer = keras.layers.Dense(units, act, kernel_initializer=initializer)
+        x = layer(x)
+        self._build.variables |= {f"{name}.weight": layer.kernel, f"{name}.bias": layer.bias}
+        return x

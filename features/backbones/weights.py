@@ -19,18 +19,20 @@ _CLASSIFIERS = ("fc.", "head.", "pre_logits.", "classifier.")
 _PICKLES = (".pth", ".pt", ".bin")
 HEAD = "hidden"
 """The name of the dense layer that fine-tuning puts after the last stage."""
+OUTPUT = "output"
+"""The name of fine-tuning's own classifier."""
 
 
 class MissingWeights(InputError):
     """A backbone's trained weights could not be found or fetched."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Backbone:
     """A backbone with its weights: plain arrays, so that it can be sent to another machine."""
 
     name: str
-    tensors: Tensors = field(repr=False)
+    tensors: Tensors = field(repr=False, compare=False)
     """Named as in the weight file, with kernels in Keras's order of axes."""
     digest: str
     """The SHA-256 of the weight file, or of the tensors once fine-tuned."""
@@ -40,6 +42,11 @@ class Backbone:
         """The features of each stage. A fine-tuned hidden layer counts as one more stage."""
         head = self.tensors.get(f"{HEAD}.bias")
         return look_up(self.name).widths + (() if head is None else (len(head),))
+
+    def logits(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        """A fine-tuned network's own answers, from features that end with its last stage."""
+        kernel = self.tensors[f"{OUTPUT}.weight"]
+        return features[:, -len(kernel) :] @ kernel + self.tensors[f"{OUTPUT}.bias"]
 
 
 def load_backbone(name: str, file: str | Path | None = None) -> Backbone:

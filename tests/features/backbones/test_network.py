@@ -33,7 +33,7 @@ def test_stage_costs_add_up_to_the_known_totals(resnet):
     stages = list(measure_stages(resnet))
     assert tuple(stage.width for stage in stages) == resnet.widths
     assert sum(stage.macs for stage in stages) == pytest.approx(1.814e9, rel=1e-3)
-    assert sum(stage.bytes for stage in stages) == pytest.approx(2 * 11.17e6, rel=1e-3)
+    assert sum(stage.bytes for stage in stages) == pytest.approx(2 * 11.17e6, rel=5e-3)
 
 
 def test_a_cut_network_gives_the_first_features_and_opens_with_bare_keras(resnet, pixels, tmp_path):
@@ -62,7 +62,9 @@ def test_tuned_weights_give_the_trained_models_hidden_layer(resnet, pixels):
     assert tuned.widths == (*resnet.widths, 1000)
     assert not np.array_equal(tuned.tensors["bn1.running_mean"], resnet.tensors["bn1.running_mean"])
     hidden = keras.Model(tuning.model.input, tuning.model.layers[-3].output)(pixels)
-    np.testing.assert_allclose(build_network(tuned, SIZE)(pixels)[:, -1000:], hidden, atol=1e-3)
+    features = build_network(tuned, SIZE)(pixels).numpy()
+    np.testing.assert_allclose(features[:, -1000:], hidden, atol=1e-3)
+    np.testing.assert_allclose(tuned.logits(features), tuning.model(pixels), atol=1e-3)
 
 
 @pytest.mark.slow

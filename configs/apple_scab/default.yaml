@@ -1,0 +1,6 @@
+# Two small frozen backbones, the tuned Red Deer, and a nearest neighbour.
+search:
+  optimizer: red_deer
+  max_features: 200
+classifier:
+  name: nearest
