@@ -30,7 +30,7 @@ class AlmondStudy(StudySettings):
     image_size: Annotated[int, Field(ge=64, le=512)] = 96
     epochs: PositiveFloat = 5
     optimizers: Annotated[tuple[Literal["sgd", "adamw"], ...], LISTED, DISTINCT] = ("adamw",)
-    """With `learning_rates` and `batch_sizes`, the grid that each pretrained network is tried on."""
+    """With `learning_rates` and `batch_sizes`, the grid that each network is tried on."""
     learning_rates: Annotated[tuple[PositiveFloat, ...], LISTED, DISTINCT] = (0.001, 0.0003)
     batch_sizes: Annotated[tuple[PositiveInt, ...], LISTED, DISTINCT] = (32,)
 
