@@ -2,7 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _WARM_UP = 0.1
 
@@ -40,3 +43,11 @@ class Recipe:
             return self.learning_rate * progress / _WARM_UP
         decayed = min(1.0, (progress - _WARM_UP) / (1 - _WARM_UP))
         return self.learning_rate * (1 + math.cos(math.pi * decayed)) / 2
+
+
+def photo_weights(labels: "NDArray[Any]", balance: float) -> "NDArray[Any]":
+    """Weights of mean 1 that go from all alike at `balance` 0 to equal class totals at 1."""
+    import numpy as np
+
+    weights = np.bincount(labels)[labels] ** -float(balance)
+    return weights / weights.mean()

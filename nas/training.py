@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from nas.recipe import Recipe
+from nas.recipe import Recipe, photo_weights
 
 Pixels = NDArray[np.uint8]
 Augment = Callable[[Pixels, np.random.Generator], Pixels]
@@ -36,12 +36,6 @@ class History:
 
     steps: int = 0
     curve: list[dict[str, float]] = field(default_factory=list)
-
-
-def photo_weights(labels: NDArray[np.integer], balance: float) -> NDArray[np.float64]:
-    """Weights of mean 1 that go from all alike at `balance` 0 to equal class totals at 1."""
-    weights = np.bincount(labels)[labels] ** -float(balance)
-    return weights / weights.mean()
 
 
 def train(

@@ -89,6 +89,8 @@ def _start_private(cores: int) -> None:
     with (
         # The variable binds Ray's processes to loopback; the constant is this process's copy.
         mock.patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        # At Ray's usual low priority, any other busy program would all but stop the search.
+        mock.patch.dict(os.environ, RAY_worker_niceness="0"),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         # The API server asks cloud metadata addresses where it is running, even with the
         # dashboard and usage statistics off. Nothing here needs it.

@@ -21,6 +21,8 @@ from pipelines.run.worker import Objective, Outcome, score_batch, settle_in, tim
 
 _MOST_TRIALS_AT_ONCE = 4096
 _TUNE_ENVIRONMENT = {
+    # Only the older console output can be turned off altogether.
+    "RAY_AIR_NEW_OUTPUT": "0",
     # Tune would catch Ctrl-C and return as if the search were complete.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     # The journal is what resumes a run, so Tune's snapshots of every trial are wasted work.

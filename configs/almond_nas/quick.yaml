@@ -1,0 +1,3 @@
+# A first look: the default method with a fifth of the effort.
+search:
+  effort: 50

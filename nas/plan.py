@@ -1,0 +1,77 @@
+"""The size of the default search, worked out from the time and the workers that it may have."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nas.space import NetworkSpace
+
+PROMOTION_RATE = 5
+"""One screened genome in this many trains for longer."""
+REFIT_SHARE = 0.6
+"""The refit's steps, as a share of those that its finalist had."""
+SCREENING_SIZE = 48
+TRIAL_OVERHEAD = 0.4
+_TYPICAL_COST = 1.35  # Of a genome that the search breeds, against the starter.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How much the default search trains. Seconds are those of `Anatomy.step_seconds`.
+
+    Offspring are bred from all but the last `lookahead` genomes asked for, which keeps workers
+    busy. A finalist trains for `final_steps`, or as many as fit in `final_seconds`.
+    """
+
+    image_sizes: Sequence[int]
+    population: int
+    generations: int
+    lookahead: int
+    screening_steps: int
+    promotion_steps: int
+    finalists: int
+    final_steps: int
+    final_seconds: float
+
+
+def plan_search(
+    space: NetworkSpace, seconds: float, workers: int, full_steps: int, folds: int = 1
+) -> Plan:
+    """A search that takes about `seconds`, refit included. `full_steps` is a whole training."""
+    starter, sizes = space.starter(), sorted(space.image_sizes)
+    finalists = max(workers, 4 if seconds >= 200 else 2)
+    rounds = math.ceil(finalists / workers)
+    # With little time, training a plain network well beats comparing many.
+    final_share = 0.5 if seconds >= 45 else 0.7
+    final_seconds = final_share * seconds / (rounds + REFIT_SHARE / folds)
+    final_seconds = min(
+        final_seconds, 3 * full_steps * folds * space.anatomy(starter, sizes[-1]).step_seconds
+    )
+    exploring = (seconds - final_seconds * (rounds + REFIT_SHARE / folds)) * workers
+    screening_steps = min(200, full_steps)
+    promotion_steps = min(800 if seconds >= 120 else 500, full_steps) // folds
+
+    def trial(size: int, steps: int) -> float:
+        return steps * space.anatomy(starter, size).step_seconds + TRIAL_OVERHEAD
+
+    def probing(tried: Sequence[int]) -> float:
+        return sum(trial(size, promotion_steps * folds) for size in tried)
+
+    while len(sizes) > 1 and probing(sizes) > 0.3 * exploring:
+        sizes.pop()
+    screening = trial(min(SCREENING_SIZE, sizes[0]), screening_steps)
+    promotion = trial(sizes[len(sizes) // 2], promotion_steps * folds)
+    each_genome = _TYPICAL_COST * (screening + promotion / PROMOTION_RATE)
+    genomes = max(4.0, (exploring - probing(sizes)) / each_genome)
+    population = max(4, min(max(10, 2 * workers), round(genomes / 2)))
+    return Plan(
+        image_sizes=tuple(sizes),
+        population=population,
+        generations=max(1, round(genomes / population)),
+        lookahead=2 * workers if workers <= 4 else 4 * workers,
+        screening_steps=screening_steps,
+        promotion_steps=max(1, promotion_steps),
+        finalists=finalists,
+        final_steps=full_steps,
+        final_seconds=round(final_seconds, 1),
+    )

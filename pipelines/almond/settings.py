@@ -1,0 +1,71 @@
+"""The almond pipeline's settings."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from nas.genome import Genome, Layout, Ranges
+from nas.recipe import Recipe
+from pipelines.run.settings import Section, Settings
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+ImageSize = Annotated[int, Field(ge=16, le=512)]
+
+
+def _genome(typed: Any) -> str:
+    return str(Genome.parse(str(typed).replace("'", "")))
+
+
+def _listed(typed: Any) -> Any:
+    return typed if isinstance(typed, list | tuple) else str(typed).split(",")
+
+
+class SearchSettings(Section):
+    """`nas.plan.Plan` explains the settings that are worked out from `effort` when None."""
+
+    algorithm: Literal["halving", "published"] = "halving"
+    effort: PositiveFloat = 280
+    """Without a budget, the search is sized to take about this many seconds on two fast cores."""
+    epochs: PositiveInt | None = None
+    """The length of a whole training: by default 200 epochs, or 900 steps if that is more."""
+    image_sizes: (
+        Annotated[tuple[ImageSize, ...], BeforeValidator(_listed), Field(min_length=1)] | None
+    ) = None
+    population: Annotated[int, Field(ge=4)] | None = None
+    generations: PositiveInt | None = None
+    lookahead: NonNegativeInt | None = None
+    screening_steps: PositiveInt | None = None
+    promotion_steps: PositiveInt | None = None
+    finalists: PositiveInt | None = None
+    final_steps: PositiveInt | None = None
+    final_seconds: PositiveFloat | None = None
+    crossover: Chance = 0.95
+    mutation: Chance = 0.5
+    elites: Annotated[int, Field(ge=0, le=3)] = 2
+
+
+class AugmentSettings(Section):
+    flips: bool = True
+    turns: bool = True
+    light: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    bilinear: bool = True
+    """Whether to train on photos shrunk bilinearly, as phones do, as well as by area."""
+
+
+class AlmondSettings(Settings):
+    """Make them with `AlmondSettings.load(data=..., ...)`, which applies the preset."""
+
+    resolved_once: ClassVar[tuple[str, ...]] = (
+        *Settings.resolved_once,
+        *(f"search.{name}" for name, f in SearchSettings.model_fields.items() if f.default is None),
+    )
+
+    pipeline: Literal["almond_nas"] = "almond_nas"
+    max_ram_kb: PositiveFloat | None = None
+    genome: Annotated[str, BeforeValidator(_genome)] | None = None
+    """Train this genome in place of searching."""
+    search: SearchSettings = SearchSettings()
+    genes: Ranges = Ranges()
+    network: Layout = Layout()
+    training: Recipe = Recipe()
+    augment: AugmentSettings = AugmentSettings()
