@@ -13,7 +13,7 @@ import numpy as np
 from features.cache import hash_of, load_array, save_array
 from features.photos import keypoints
 from features.photos.grouping import link, pairs_sharing
-from features.photos.likeness import hues_match, overlay, refine
+from features.photos.likeness import tones_match, overlay, refine
 from features.photos.neighbours import Neighbours
 from features.photos.parallel import map_in_order
 from features.photos.scanning import Rendition, shrunk
@@ -26,11 +26,11 @@ _KEYPOINTS = Rendition("keypoints", keypoints.SHAPE, keypoints.detect)
 RENDITIONS = (_THUMBNAIL, _SKETCH, _KEYPOINTS)
 
 # Raise this when the search changes.
-_VERSION = 1
+_VERSION = 3
 _FREQUENCIES = 10
 _MAX_DISTANCE = 0.03
-_MAX_MISMATCH = 0.25
-_MIN_AGREEMENT = 0.65
+_MAX_MISMATCH = 0.3
+_CROP_AGREEMENT, _SHOT_AGREEMENT = 0.45, 0.62
 _WORTH_REFINING = 0.12
 # More photos than this that agree only in part share a backdrop, not a specimen.
 _MAX_SHOTS = 16
@@ -94,9 +94,17 @@ def whole_copies(thumbnails: np.ndarray, photos: np.ndarray, workers: int | None
         ]
         first = min(poses, key=lambda pose: cv2.norm(pose, second))
         mismatch = overlay(_grey(first), _grey(second)).mismatch()
-        return mismatch < _MAX_MISMATCH and hues_match(first, second)
+        return mismatch < _MAX_MISMATCH and tones_match(first, second)
 
     return near[np.fromiter(map_in_order(is_copy, near, workers), dtype=bool)]
+
+
+def _reframes(warp: np.ndarray) -> bool:
+    """Whether the frame moved. If not, and it is no whole copy, this may be a fixed camera."""
+    last = keypoints.SKETCH_SIZE - 1
+    corners = np.array([[0, 0, 1], [0, last, 1], [last, 0, 1], [last, last, 1]])
+    moved = corners @ warp[:2].T
+    return bool(np.abs(moved - last * (moved > last / 2)).max() > 2)
 
 
 def _partial_copies(
@@ -118,9 +126,9 @@ def _partial_copies(
         if agreement > _WORTH_REFINING and laid.mismatch() >= _MAX_MISMATCH:
             laid = overlay(*views, refine(*views, warp))
             agreement = max(agreement, laid.agreement())
-        if agreement < _MIN_AGREEMENT:
-            return None
-        return "crop" if laid.mismatch() < _MAX_MISMATCH else "shot"
+        if agreement > _CROP_AGREEMENT and laid.mismatch() < _MAX_MISMATCH:
+            return "crop" if _reframes(warp) else "shot"
+        return "shot" if agreement > _SHOT_AGREEMENT else None
 
     candidates = keypoints.candidates(points, photos, workers)
     verdicts = list(zip(candidates, map_in_order(judge, candidates, workers), strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 _NOISE = 3.0
 _WINDOW = (9, 9)
 _MIN_OVERLAP = 0.4
-_MAX_HUE_SHIFT = 14
+_MAX_TONE_SHIFT = 12
 _REFINEMENT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
 
 
@@ -26,7 +26,7 @@ class Overlay:
 
         The worst place counts, so a shared backdrop cannot hide two different specimens.
         """
-        window = (len(self.one) // 8 + 1,) * 2
+        window = (len(self.one) // 16 + 1,) * 2
         energy = cv2.blur(self.one**2 + self.other**2, window)
         if energy.max() < _NOISE:
             return 1
@@ -51,7 +51,9 @@ class Overlay:
             x * x * _local(ax * bx) + y * y * _local(ay * by) + x * y * _local(ax * by + ay * bx)
         )
         bell = cv2.getGaussianKernel(len(ax), len(ax) / 6, cv2.CV_32F)
-        weights = bell * bell.T * energy / (xx + yy + 1e-3) / (energy + _NOISE / 2)
+        # A curved outline leaks a little across its own direction; a speck has no direction at all.
+        speckle = np.maximum(energy / (xx + yy + 1e-3) - 0.1, 0)
+        weights = bell * bell.T * speckle / (energy + _NOISE / 2)
         # The constant keeps smooth shapes, which have no markings to go by, from agreeing.
         return float(2 * np.sum(weights * shared) / (np.sum(weights * energy) + 0.003))
 
@@ -85,13 +87,14 @@ def refine(first: np.ndarray, second: np.ndarray, warp: np.ndarray) -> np.ndarra
     return warp
 
 
-def hues_match(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two RGB squares have the same hues in the same places, or one is grey."""
-    one, other = (
-        cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb)[..., 1:] - 128.0 for rgb in (first, second)
-    )
-    is_grey = min(np.abs(one).max(), np.abs(other).max()) <= 1
-    return bool(is_grey or np.abs(_local(one - other)).max() < _MAX_HUE_SHIFT)
+def tones_match(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two RGB squares are as light and of the same hue in every place, exposure apart."""
+    one, other = (cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb) - 128.0 for rgb in (first, second))
+    fit = np.column_stack([one[..., 0].ravel(), np.ones(one[..., 0].size)])
+    slope, offset = np.linalg.lstsq(fit, other[..., 0].ravel())[0]
+    light = cv2.blur(slope * one[..., 0] + offset - other[..., 0], (3, 3))
+    hue = cv2.blur(one[..., 1:] - other[..., 1:], (5, 5))
+    return bool(max(np.abs(light).max(), np.abs(hue).max()) < _MAX_TONE_SHIFT)
 
 
 def _local(values: np.ndarray) -> np.ndarray:
