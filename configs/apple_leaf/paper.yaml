@@ -24,6 +24,8 @@ fusion: true
 search:
   optimizer: butterfly
   variant: chaotic
+  population: 20
+  generations: 100
   objective: accuracy
 refinement: true
 classifier:

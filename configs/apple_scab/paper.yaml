@@ -22,6 +22,8 @@ fine_tuning:
 search:
   optimizer: red_deer
   variant: published
+  population: 50
+  generations: 100
   objective: recall_per_feature
 classifier:
   name: nearest

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -10,16 +9,16 @@ from features import backbones
 from pipelines.apple.head import fit_classifier, new_classifier
 from pipelines.apple.pool import Pool
 from pipelines.apple.search import Trial
+from pipelines.apple.settings import AppleSettings
 from pipelines.deploy.classifiers import classifier_model, classifier_scores
 from pipelines.deploy.confidence import fit_temperature
 from pipelines.deploy.conversion import keras
 from pipelines.deploy.shipping import Point
 from pipelines.deploy.views import view_model
-from pipelines.run.session import Run
 from selection import out_of_fold_scores
 
 
-def assemble(run: Run[Any], pool: Pool, trials: Iterable[Trial]) -> Iterator[Point]:
+def assemble(settings: AppleSettings, pool: Pool, trials: Iterable[Trial]) -> Iterator[Point]:
     """Each trial's model of pixels to class scores, with the temperature that calibrates it."""
     size = pool.sources[0].size
     network = cache(
@@ -37,13 +36,13 @@ def assemble(run: Run[Any], pool: Pool, trials: Iterable[Trial]) -> Iterator[Poi
             columns.append(width + kept.place[kept.source == number])
             width += parts[-1].shape[-1]
         features = keras.layers.Concatenate()(parts) if len(parts) > 1 else parts[0]
-        head = classifier_model(fit_classifier(run, kept), np.concatenate(columns), width)
-        yield Point(trial.id, keras.Model(pixels, head(features)), _temperature(run, kept))
+        head = classifier_model(fit_classifier(settings, kept), np.concatenate(columns), width)
+        yield Point(trial.id, keras.Model(pixels, head(features)), _temperature(settings, kept))
 
 
-def _temperature(run: Run[Any], pool: Pool) -> float:
+def _temperature(settings: AppleSettings, pool: Pool) -> float:
     rows = pool.rows
     held_out, scores = out_of_fold_scores(
-        pool.features, rows.labels, rows.folds, new_classifier(run), classifier_scores
+        pool.features, rows.labels, rows.folds, new_classifier(settings), classifier_scores
     )
     return fit_temperature(scores, rows.labels[held_out])

@@ -1,13 +1,11 @@
 """The classifier that ships: fitting it, scoring masks with it, and its share of the file."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from pipelines.apple.pool import Pool
+from pipelines.apple.settings import AppleSettings
 from pipelines.deploy.silence import silenced
-from pipelines.run.session import Run
 from selection import DeviceCost, MaskFitness, make_classifier
 
 with silenced():
@@ -19,30 +17,30 @@ _FILE_BYTES = 12_000
 _CLASS_BYTES = 4_000
 
 
-def new_classifier(run: Run[Any]) -> Pipeline:
+def new_classifier(settings: AppleSettings) -> Pipeline:
     """The scaler and classifier of the settings, unfitted."""
-    asked = run.settings.classifier
-    return make_classifier(asked.name, asked.scaling, run.settings.seed)
+    asked = settings.classifier
+    return make_classifier(asked.name, asked.scaling, settings.seed)
 
 
-def mask_fitness(run: Run[Any], pool: Pool) -> MaskFitness:
+def mask_fitness(settings: AppleSettings, pool: Pool) -> MaskFitness:
     """Scores masks over the pool with the classifier that ships, counting the device's work."""
     rows = pool.rows
     return MaskFitness(
         pool.features,
         rows.labels,
         rows.folds,
-        new_classifier(run),
+        new_classifier(settings),
         costs=pool.cost("macs", per_feature=min(len(rows.labels), MAX_NEIGHBOURS)),
-        objective=run.settings.search.objective,
-        seed=run.settings.seed,
+        objective=settings.search.objective,
+        seed=settings.seed,
     )
 
 
-def fit_classifier(run: Run[Any], pool: Pool) -> Pipeline:
+def fit_classifier(settings: AppleSettings, pool: Pool) -> Pipeline:
     """The classifier fitted on every row and column of the pool."""
-    fitted = new_classifier(run).fit(pool.features, pool.rows.labels)
-    return bound_neighbours(fitted, seed=run.settings.seed)
+    fitted = new_classifier(settings).fit(pool.features, pool.rows.labels)
+    return bound_neighbours(fitted, seed=settings.seed)
 
 
 def file_cost(pool: Pool, fitted: Pipeline) -> DeviceCost:
@@ -55,7 +53,7 @@ def file_cost(pool: Pool, fitted: Pipeline) -> DeviceCost:
     return pool.cost("bytes", per_feature=2 * stored + 12, fixed=fixed)
 
 
-def likely_file_cost(run: Run[Any], pool: Pool) -> DeviceCost:
+def likely_file_cost(settings: AppleSettings, pool: Pool) -> DeviceCost:
     """The same before a mask is known. A few early features leave an SVM many support vectors."""
     weak = pool.narrowed(np.arange(min(_PROBE_FEATURES, len(pool))))
-    return file_cost(pool, fit_classifier(run, weak))
+    return file_cost(pool, fit_classifier(settings, weak))

@@ -35,7 +35,7 @@ def fuse(run: Run[LeafSettings], pool: Pool) -> Pool:
         return pool
     everything, fused = np.ones(len(pool), bool), fused_columns(pool)
     used = _earns_its_place(
-        run, "Fusion", run.settings.fusion, mask_fitness(run, pool), everything, fused
+        run, "Fusion", run.settings.fusion, mask_fitness(run.settings, pool), everything, fused
     )
     return pool.narrowed(fused) if used else pool
 
@@ -47,11 +47,11 @@ def refine(run: Run[LeafSettings], search: Search) -> Search:
         return search
     refined, fitness = (
         refined_columns(pool, winner.mask, run.settings.seed),
-        mask_fitness(run, pool),
+        mask_fitness(run.settings, pool),
     )
     if np.array_equal(refined, winner.mask):
         run.notes.append("Cluster refinement kept every feature of the mask.")
-    elif not fits(run, pool, refined):
+    elif not fits(run.settings, pool, refined):
         run.notes.append("Cluster refinement was left out: its file would pass the size limit.")
     elif _earns_its_place(run, "Cluster refinement", use, fitness, winner.mask, refined):
         score = fitness.score(refined)

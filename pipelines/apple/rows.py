@@ -26,7 +26,7 @@ class Rows:
 
 
 def augment_photos(run: Run[Any]) -> Rows:
-    """The rows of a run. With fine-tuning there is one fold, whose fitting part the networks see."""
+    """The rows of a run. Fine-tuning has one fold, and the networks see only its fitting part."""
     photos, settings = run.photos, run.settings
     chosen = _chosen_photos(run)
     labels, groups = photos.labels[chosen], photos.groups[chosen]

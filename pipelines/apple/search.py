@@ -18,6 +18,7 @@ from pipelines.apple.head import (
     new_classifier,
 )
 from pipelines.apple.pool import Pool
+from pipelines.apple.settings import AppleSettings
 from pipelines.report.wording import file_size, percent
 from pipelines.run.session import Run
 from selection import DeviceCost, MaskFitness, make_optimizer, rank_features
@@ -51,8 +52,8 @@ class Search:
 
 def search_masks(run: Run[Any], pool: Pool) -> Search:
     """Search the pool with the optimizer of the settings."""
-    fitness, size = mask_fitness(run, pool), likely_file_cost(run, pool)
-    optimizer = new_optimizer(run, pool, size)
+    fitness, size = mask_fitness(run.settings, pool), likely_file_cost(run.settings, pool)
+    optimizer = new_optimizer(run.settings, pool, size)
     macs = pool.cost("macs")(np.ones(len(pool), bool))
     run.search(
         "Searching for a mask",
@@ -70,12 +71,12 @@ def search_masks(run: Run[Any], pool: Pool) -> Search:
         )
     trials = [_trial(candidate, score) for candidate, score in optimizer.results()]
     failed = len(optimizer.scores) - len(trials)
-    return Search(pool, trials, failed, _fittest_that_fits(run, pool, trials), size)
+    return Search(pool, trials, failed, _fittest_that_fits(run.settings, pool, trials), size)
 
 
-def new_optimizer(run: Run[Any], pool: Pool, size: DeviceCost) -> Optimizer:
+def new_optimizer(settings: AppleSettings, pool: Pool, size: DeviceCost) -> Optimizer:
     """The optimizer of the settings, over the masks whose `size` is within the limit."""
-    settings, asked, rows = run.settings, run.settings.search, pool.rows
+    asked, rows = settings.search, pool.rows
     if settings.max_bytes and (least := _smallest(size)) > settings.max_bytes:
         raise InputError(
             f"The smallest model for these photos takes about {file_size(least)}. Raise --max-kb, "
@@ -86,7 +87,7 @@ def new_optimizer(run: Run[Any], pool: Pool, size: DeviceCost) -> Optimizer:
         # Rare classes have the most copies, so whatever marks a copy would seem to mark a class.
         real = rows.plan.is_original
         known = pool.features[real], rows.labels[real], rows.groups[real]
-        ranking = rank_features(*known, new_classifier(run), settings.seed)
+        ranking = rank_features(*known, new_classifier(settings), settings.seed)
     return make_optimizer(
         asked.optimizer,
         asked.variant,
@@ -94,6 +95,7 @@ def new_optimizer(run: Run[Any], pool: Pool, size: DeviceCost) -> Optimizer:
         ranking=ranking,
         costs=pool.cost("macs"),
         cap=(size, settings.max_bytes) if settings.max_bytes else None,
+        min_features=asked.min_features,
         max_features=asked.max_features,
         population=asked.population,
         generations=asked.generations,
@@ -101,12 +103,12 @@ def new_optimizer(run: Run[Any], pool: Pool, size: DeviceCost) -> Optimizer:
     )
 
 
-def fits(run: Run[Any], pool: Pool, mask: Mask) -> bool:
+def fits(settings: AppleSettings, pool: Pool, mask: Mask) -> bool:
     """Whether the mask's file is within the limit, given the rows that its classifier stores."""
-    if run.settings.max_bytes is None:
+    if settings.max_bytes is None:
         return True
-    fitted = fit_classifier(run, pool.narrowed(mask))
-    return bool(file_cost(pool, fitted)(mask) <= run.settings.max_bytes)
+    fitted = fit_classifier(settings, pool.narrowed(mask))
+    return bool(file_cost(pool, fitted)(mask) <= settings.max_bytes)
 
 
 def _smallest(size: DeviceCost) -> int:
@@ -123,8 +125,8 @@ def _trial(candidate: Candidate, score: Score) -> Trial:
     return Trial(candidate_id(_NAME, candidate), mask, score.fitness, score.metrics["accuracy"])
 
 
-def _fittest_that_fits(run: Run[Any], pool: Pool, trials: Sequence[Trial]) -> Trial:
+def _fittest_that_fits(settings: AppleSettings, pool: Pool, trials: Sequence[Trial]) -> Trial:
     for trial in sorted(trials, key=lambda trial: -trial.fitness):
-        if fits(run, pool, trial.mask):
+        if fits(settings, pool, trial.mask):
             return trial
     raise InputError("Every mask needs more support vectors than fit in the file. Raise --max-kb.")

@@ -1,11 +1,10 @@
 """The settings of the two apple pipelines."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     NonNegativeInt,
     PositiveFloat,
@@ -13,24 +12,9 @@ from pydantic import (
     model_validator,
 )
 
-from features.backbones.catalogue import look_up
 from nas.recipe import Recipe
+from pipelines.run.listed import DISTINCT, LISTED, BackboneName, Backbones, Views
 from pipelines.run.settings import Section, Settings, UserPath
-
-
-def _listed(typed: Any) -> Any:
-    return typed.replace(",", " ").split() if isinstance(typed, str) else typed
-
-
-def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
-    if not names:
-        raise ValueError("must name at least one")
-    return tuple(dict.fromkeys(names))
-
-
-def _backbone(name: str) -> str:
-    look_up(name)
-    return name
 
 
 def _operation(name: str) -> str:
@@ -41,11 +25,7 @@ def _operation(name: str) -> str:
     return name
 
 
-_NAMES = BeforeValidator(_listed), AfterValidator(_distinct)
-BackboneName = Annotated[str, AfterValidator(_backbone)]
-Backbones = Annotated[tuple[BackboneName, ...], *_NAMES]
-Views = Annotated[tuple[Literal["plain", "shearlet", "wavelet"], ...], *_NAMES]
-Operations = Annotated[tuple[Annotated[str, AfterValidator(_operation)], ...], *_NAMES]
+Operations = Annotated[tuple[Annotated[str, AfterValidator(_operation)], ...], LISTED, DISTINCT]
 Use = bool | Literal["auto"]
 """Whether a step is used. `auto` uses it unless it lowers the validation score."""
 
@@ -93,6 +73,8 @@ class SearchSettings(Section):
     population: Annotated[int, Field(ge=4)] | None = None
     generations: PositiveInt | None = None
     objective: Literal["tuned", "accuracy", "recall_per_feature"] = "tuned"
+    min_features: PositiveInt = 1
+    """Once validation has no errors left, it cannot tell that a small mask is fragile."""
     max_features: PositiveInt | None = None
     folds: Annotated[int, Field(ge=2, le=20)] = 5
 

@@ -31,7 +31,7 @@ def prepare_shipment(
     """Build the winner and the front. `whole` is the pool before any fusion."""
     with stage("Fitting the classifier"):
         offered = [search.winner, *_rivals(search)]
-        winner, *others = assemble(run, search.pool, offered)
+        winner, *others = assemble(run.settings, search.pool, offered)
         kept = search.pool.narrowed(search.winner.mask)
         details = {
             "search": _describe_search(run, search, offered),
@@ -101,7 +101,7 @@ def _describe_selection(run: Run[Any], whole: Pool, kept: Pool, test: Sequence[F
             rows.folds,
             whole.gather(test),
             run.photos.labels[run.split.test],
-            new_classifier(run),
+            new_classifier(run.settings),
             run.settings.seed,
         ),
     }
