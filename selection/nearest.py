@@ -20,7 +20,7 @@ class NearestNeighbour:
         self.labels, self.classes = labels, classes
 
     def judge(
-        self, scaled: NDArray[np.float32], fit: Indices, val: Indices
+        self, scaled: NDArray[np.floating], fit: Indices, val: Indices
     ) -> tuple[Indices, NDArray[np.floating], NDArray[np.bool_]]:
         """For each validation row: its answer, its true class's margin, and whether in doubt.
 

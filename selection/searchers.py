@@ -17,8 +17,9 @@ def mask_config(candidate: Candidate) -> dict[str, Any]:
 class MaskSearcher(OptimizerSearcher):
     """Gives each trial `config["mask"]`, a list of `features` booleans, not all false.
 
-    Use it with `num_samples=-1` and `max_concurrent_trials` set. The other arguments are those of
-    `make_optimizer`.
+    Use it with `num_samples=-1` and `max_concurrent_trials` set. Give it `metric` and `mode`:
+    Tune passes on those of `TuneConfig` only when there is a `param_space`. The other arguments
+    are those of `make_optimizer`.
     """
 
     algorithm: ClassVar[str]
@@ -31,6 +32,7 @@ class MaskSearcher(OptimizerSearcher):
         mode: str | None = None,
         variant: str = "tuned",
         ranking: Sequence[int] | Indices | None = None,
+        min_features: int = 1,
         max_features: int | None = None,
         population: int | None = None,
         generations: int | None = None,
@@ -41,6 +43,7 @@ class MaskSearcher(OptimizerSearcher):
             variant,
             features,
             ranking=ranking,
+            min_features=min_features,
             max_features=max_features,
             population=population,
             generations=generations,

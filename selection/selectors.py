@@ -1,6 +1,8 @@
 """The mask searches as scikit-learn selectors. They need neither Ray nor TensorFlow."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -10,6 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
 
 from nas.search.optimizer import Optimizer
 from selection.classifiers import as_estimator, steps_of
@@ -20,6 +23,24 @@ from selection.optimizers import is_guided, make_optimizer
 from selection.ranking import rank_features
 from selection.validation import FastValidator
 
+THREADED_ROWS = 1000
+"""With fewer rows a mask is mostly Python's work, which threads cannot share."""
+
+
+@contextmanager
+def workers(fitness: MaskFitness, jobs: int | None) -> Iterator[Parallel]:
+    """Processes for any estimator, but threads for the fast paths, whose time goes to NumPy."""
+    fast = isinstance(fitness.validate, FastValidator)
+    if not fast or len(fitness.rows) < THREADED_ROWS:
+        with Parallel(jobs, prefer="threads" if fast else None) as parallel:
+            yield parallel
+        return
+    # The threads that BLAS would spend on one small product do more with a mask each.
+    blas = ThreadpoolController().select(user_api="blas")
+    jobs = jobs or min(4, max((library["num_threads"] for library in blas.info()), default=1))
+    with blas.limit(limits=1), Parallel(jobs, prefer="threads") as parallel:
+        yield parallel
+
 
 class MaskSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     """Keeps the columns on which an estimator cross-validates best, preferring fewer.
@@ -28,12 +49,14 @@ class MaskSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator : a classifier or regressor, or a name in `CLASSIFIERS`; by default scaled 1-NN.
     scoring, cv : as in `cross_val_score`. With `groups`, a number of folds splits by group.
+    min_features : the fewest columns to keep, if there are so many and `max_features` allows.
     max_features : the most columns to keep, as a count or as a share from 0 to 1.
     feature_penalty : the share of its score that a mask may lose for keeping half as many.
     variant : "tuned" or "published"; for butterflies also "chaotic".
     population, generations : the size of the search; by default, the variant's own.
     max_rows : with more rows than this, masks are scored on a subsample. None for no limit.
-    n_jobs : masks scored at once. It does not change the result.
+    n_jobs : masks scored at once, which does not change the result. By default one, or on a fast
+        path as many as NumPy has threads (up to 4).
 
     Attributes
     ----------
@@ -51,6 +74,7 @@ class MaskSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         *,
         scoring: Any = None,
         cv: Any = None,
+        min_features: int = 1,
         max_features: float | None = None,
         feature_penalty: float = FEATURE_PENALTY,
         variant: str = "tuned",
@@ -63,6 +87,7 @@ class MaskSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         self.estimator = estimator
         self.scoring = scoring
         self.cv = cv
+        self.min_features = min_features
         self.max_features = max_features
         self.feature_penalty = feature_penalty
         self.variant = variant
@@ -106,6 +131,7 @@ class MaskSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             self.variant,
             X.shape[1],
             ranking=ranking,
+            min_features=self.min_features,
             max_features=self._most_features(),
             population=self.population,
             generations=self.generations,
@@ -115,9 +141,7 @@ class MaskSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         return self
 
     def _search(self, optimizer: Optimizer, fitness: MaskFitness) -> None:
-        # The fast paths spend their time in NumPy, so threads serve and need no copy of the data.
-        fast = isinstance(fitness.validate, FastValidator)
-        with Parallel(self.n_jobs, prefer="threads" if fast else None) as parallel:
+        with workers(fitness, self.n_jobs) as parallel:
             optimizer.run(lambda batch: parallel(delayed(fitness.score)(c.genes) for c in batch))
         scores = [optimizer.scores[candidate] for candidate in optimizer.asked]
         if not optimizer.results():

@@ -22,8 +22,8 @@ FIRST_ROWS = 24
 """Rows of each class in the first guess."""
 MOST_STEPS = 30
 MOST_ON_MARGIN = 700
-LEAST_ROWS_A_CLASS = 50
-"""Outside these three limits libsvm is the faster."""
+LEAST_VALUES_A_CLASS = 12_000
+"""Outside these three limits libsvm is the faster. Values are rows times kept features."""
 RIDGE = 1e-5
 """Keeps the system solvable when rows repeat."""
 DOUBT = 2
@@ -73,7 +73,7 @@ class SupportVectors:
     def __init__(self, labels: Indices, classes: int, model: SVC) -> None:
         self.labels, self.classes, self.model = labels, classes, model
         self.pairs = np.triu_indices(classes, 1)
-        self.settles = len(labels) >= LEAST_ROWS_A_CLASS * classes
+        self.settles = True
         self.states: NDArray[np.int8] | None = None
 
     def judge(
@@ -83,7 +83,8 @@ class SupportVectors:
 
         `scaled` is [rows, kept], and every class is in `fit`.
         """
-        everyone = self._settle(scaled, fit) if self.settles else None
+        self.settles &= scaled.size >= LEAST_VALUES_A_CLASS * self.classes
+        everyone = self._settle(np.asarray(scaled, np.float32), fit) if self.settles else None
         self.settles = everyone is not None
         decisions = self._libsvm(scaled, fit, val) if everyone is None else everyone[:, val]
         signs = self._signs(val)

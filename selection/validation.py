@@ -151,7 +151,7 @@ class FastValidator:
         ):
             scaled = kept - shift[mask]
             scaled *= scale[mask]
-            answers, leads, doubt = judge.judge(np.asarray(scaled, np.float32), by_class, val)
+            answers, leads, doubt = judge.judge(scaled, by_class, val)
             if doubt.any():
                 referee = clone(self.estimator).fit(kept[fit], self.labels[fit])
                 answers[doubt] = referee.predict(kept[val])[doubt]

@@ -24,7 +24,7 @@ def test_a_users_tuner_follows_the_same_course_as_a_plain_loop(
     results = tune.Tuner(
         Trial,
         tune_config=tune.TuneConfig(
-            search_alg=searcher(12, **settings),
+            search_alg=searcher(12, metric="worth", mode=mode, **settings),
             metric="worth",
             mode=mode,
             num_samples=-1,

@@ -107,7 +107,7 @@ def test_masks_that_the_estimator_refuses_are_passed_over(blobs):
 
 
 def test_jobs_do_not_change_the_result(blobs):
-    x, y, groups, _ = blobs()
+    x, y, groups, _ = blobs(rows=1002)
     one, two = (RedDeerSelector(n_jobs=jobs, **QUICK).fit(x, y, groups) for jobs in (1, 2))
     np.testing.assert_array_equal(one.history_, two.history_)
 

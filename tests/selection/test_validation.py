@@ -22,6 +22,11 @@ FAST = {
 }
 
 
+@pytest.fixture(autouse=True)
+def active_set_on_small_tables(monkeypatch):
+    monkeypatch.setattr("selection.svm.LEAST_VALUES_A_CLASS", 0)
+
+
 def assert_same_score(estimator, x, y, folds, masks, scoring=None):
     validate = make_validator(estimator, x, y, folds, scoring)
     assert isinstance(validate, FastValidator)
@@ -98,8 +103,17 @@ def test_other_estimators_are_fitted_as_they_are(blobs, estimator):
 
 @pytest.mark.parametrize("name", ["nearest", "cubic"])
 def test_smooth_score_tells_perfect_masks_apart(blobs, name):
-    x, y, _, folds = blobs(gap=6, columns=60)
-    validate = make_validator(FAST[name], x, y, folds)
-    clean, noisy = validate(np.arange(60) < 5), validate(np.arange(60) < 12)
-    assert clean.score == noisy.score == 1
-    assert clean.smooth > noisy.smooth
+    x, y, _, folds = blobs(classes=2, columns=5)
+    signs = 2 * y[:, None] - 1
+    table = np.c_[signs * (1 + 0.1 * np.abs(x[:, :2])), signs * (0.3 + np.abs(x[:, 2:4]))]
+    validate = make_validator(FAST[name], table, y, folds)
+    wide, narrow = validate(np.arange(4) < 2), validate(np.arange(4) >= 2)
+    assert wide.score == narrow.score == 1
+    assert wide.smooth > narrow.smooth
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["nearest", "cubic"])
+def test_fast_score_equals_cross_validation_at_full_size(blobs, name):
+    x, y, _, folds = blobs(rows=2400, columns=400, classes=4, gap=2)
+    assert_same_score(FAST[name], x.astype(np.float32), y, folds, some_masks(400, [60, 200, 400]))
