@@ -27,7 +27,9 @@ def run(settings: "AlmondSettings") -> dict[str, Any]:
     from pipelines.almond.sizing import renditions, resolve
     from pipelines.run.flow import Pipeline, conduct
 
-    pipeline = Pipeline("almonds", renditions(settings), find_network, resolve)
+    pipeline = Pipeline(
+        "almonds", renditions(settings), find_network, resolve, "pipelines.studies.almonds"
+    )
     return conduct(settings, pipeline, started)
 
 

@@ -47,7 +47,7 @@ class OptimizerSearcher(Searcher):
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         if self.metric is None or self.mode is None:
-            raise ValueError("give a metric and a mode, to the searcher or to TuneConfig")
+            raise ValueError("give the searcher a metric and a mode")
         self._queue.extend(self.optimizer.ask())
         if not self._queue:
             return Searcher.FINISHED if self.optimizer.finished else None

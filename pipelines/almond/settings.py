@@ -6,7 +6,9 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, Posi
 
 from nas.genome import Genome, Layout, Ranges
 from nas.recipe import Recipe
+from pipelines.run.listed import DISTINCT, LISTED
 from pipelines.run.settings import Section, Settings
+from pipelines.studies.settings import AlmondStudy
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 ImageSize = Annotated[int, Field(ge=16, le=512)]
@@ -14,10 +16,6 @@ ImageSize = Annotated[int, Field(ge=16, le=512)]
 
 def _genome(typed: Any) -> str:
     return str(Genome.parse(str(typed).replace("'", "")))
-
-
-def _listed(typed: Any) -> Any:
-    return typed if isinstance(typed, list | tuple) else str(typed).split(",")
 
 
 class SearchSettings(Section):
@@ -28,9 +26,7 @@ class SearchSettings(Section):
     """Without a budget, the search is sized to take about this many seconds on two fast cores."""
     epochs: PositiveInt | None = None
     """The length of a whole training: by default 200 epochs, or 900 steps if that is more."""
-    image_sizes: (
-        Annotated[tuple[ImageSize, ...], BeforeValidator(_listed), Field(min_length=1)] | None
-    ) = None
+    image_sizes: Annotated[tuple[ImageSize, ...], LISTED, DISTINCT] | None = None
     population: Annotated[int, Field(ge=4)] | None = None
     generations: PositiveInt | None = None
     lookahead: NonNegativeInt | None = None
@@ -69,3 +65,4 @@ class AlmondSettings(Settings):
     network: Layout = Layout()
     training: Recipe = Recipe()
     augment: AugmentSettings = AugmentSettings()
+    study: AlmondStudy = AlmondStudy()

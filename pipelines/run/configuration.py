@@ -75,6 +75,8 @@ def merged(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any
         key, _, rest = str(dotted).partition(".")
         value = {rest: value} if rest else value
         below = result.get(key)
+        if value is None and isinstance(below, Mapping):
+            continue
         if isinstance(value, Mapping):
             value = merged(below if isinstance(below, Mapping) else {}, value)
         result[key] = value

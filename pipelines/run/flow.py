@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from importlib import metadata
+from importlib import import_module, metadata
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
@@ -45,25 +45,29 @@ class Pipeline(Generic[S]):
     """What differs between pipelines.
 
     `renditions` are the (size, method) pairs to make while the photos are decoded. `resolve` fills
-    in the settings that are None, once the photos are known; `study` runs after shipping.
+    in the settings that are None, once the photos are known. `study` names the module, slow to
+    import, whose `announce` runs before the search and whose `compare` runs after shipping.
     """
 
     sample: Literal["almonds", "scab", "leaves"]
     renditions: Sequence[tuple[int, str]]
     middle: Callable[[Run[S]], Shipment]
     resolve: Callable[[Run[S]], S] = lambda run: run.settings
-    study: Callable[[Run[S], Result], object] = lambda run, result: None
+    study: str | None = None
 
 
 def conduct(settings: S, pipeline: Pipeline[S], started: float) -> Result:
     """Photos, audit, split, the pipeline's middle, export and report; or whichever are left."""
     with claim(settings.folder) as folder, ExitStack() as resources:
         run = _open(folder.reconcile(settings), pipeline, folder, started, resources)
+        study = import_module(pipeline.study) if pipeline.study and settings.study.enabled else None
         try:
+            if study:
+                study.announce(run)
             with tracked(run.settings, folder.path, run.journal) as tracker:
                 tracker.result = result = _finished(run) or _search_and_ship(run, pipeline)
-                if run.settings.study.enabled:
-                    pipeline.study(run, result)
+                if study:
+                    study.compare(run, result)
         except (KeyboardInterrupt, OSError) as stop:
             stop.add_note(f"Finished work is kept in {folder.path}. The same command resumes it.")
             raise
