@@ -40,7 +40,8 @@ def run(settings: "LeafSettings") -> dict[str, Any]:
     from pipelines.run.flow import Pipeline, conduct
 
     require_weights(settings)
-    return conduct(settings, Pipeline("leaves", settings.renditions, method, resolve), started)
+    pipeline = Pipeline("leaves", settings.renditions, method, resolve, "pipelines.studies.leaves")
+    return conduct(settings, pipeline, started)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

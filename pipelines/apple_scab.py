@@ -37,7 +37,8 @@ def run(settings: "ScabSettings") -> dict[str, Any]:
     from pipelines.run.flow import Pipeline, conduct
 
     require_weights(settings)
-    return conduct(settings, Pipeline("scab", settings.renditions, method, resolve), started)
+    pipeline = Pipeline("scab", settings.renditions, method, resolve, "pipelines.studies.scab")
+    return conduct(settings, pipeline, started)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

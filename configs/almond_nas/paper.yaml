@@ -18,3 +18,9 @@ training:
   label_smoothing: 0
   balance: 0
 augment: {flips: false, turns: false, light: 0, bilinear: false}
+study:
+  backbones: [densenet121, efficientnet_b0, mobilenet, mobilenet_v2, nasnet_mobile]
+  image_size: 224
+  epochs: 50
+  optimizers: [sgd, adamw]
+  learning_rates: [0.01, 0.001, 0.0001]

@@ -30,3 +30,5 @@ search:
 refinement: true
 classifier:
   name: cubic_svm
+study:
+  folds: 10

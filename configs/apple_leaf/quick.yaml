@@ -9,3 +9,6 @@ search:
   max_features: 320
 classifier:
   name: cubic_svm
+study:
+  backbones: [mobilenet_v2, resnet18]
+  folds: 3

@@ -28,3 +28,5 @@ search:
 classifier:
   name: nearest
   scaling: minmax
+study:
+  repeats: 20

@@ -9,3 +9,6 @@ search:
   max_features: 200
 classifier:
   name: nearest
+study:
+  backbones: [mobilenet_v2, efficientnet_b0, resnet18]
+  repeats: 2

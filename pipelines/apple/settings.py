@@ -15,6 +15,7 @@ from pydantic import (
 from nas.recipe import Recipe
 from pipelines.run.listed import DISTINCT, LISTED, BackboneName, Backbones, Views
 from pipelines.run.settings import Section, Settings, UserPath
+from pipelines.studies.settings import LeafStudy, ScabStudy
 
 
 def _operation(name: str) -> str:
@@ -117,9 +118,11 @@ class AppleSettings(Settings):
 
 class ScabSettings(AppleSettings):
     pipeline: Literal["apple_scab"] = "apple_scab"
+    study: ScabStudy = ScabStudy()
 
 
 class LeafSettings(AppleSettings):
     pipeline: Literal["apple_leaf"] = "apple_leaf"
+    study: LeafStudy = LeafStudy()
     fusion: Use = "auto"
     refinement: Use = "auto"
