@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from nas.genome import Block, Genome, Layout
 
@@ -37,7 +38,7 @@ class Anatomy:
     classes: int
     image_size: int
 
-    @property
+    @cached_property
     def stages(self) -> list[Stage]:
         """The three blocks in order."""
         stages, side, channels = [], self.image_size, 3
@@ -60,7 +61,7 @@ class Anatomy:
         last = self.stages[-1]
         return last.block.filters * (1 if self.layout.head == "pooled" else last.pooled**2)
 
-    @property
+    @cached_property
     def parameters(self) -> int:
         """Weights and biases."""
         blocks = sum((s.block.kernel**2 * s.channels + 1) * s.block.filters for s in self.stages)
@@ -92,6 +93,12 @@ class Anatomy:
         return self.parameters + per_channel + 150 * self._extra_ops + _FILE_OVERHEAD
 
     @property
+    def needs(self) -> str:
+        """The file and the arena, in words."""
+        file, ram = self.file_bytes / 1000, self.ram_bytes / 1000
+        return f"a file of {file:.1f} KB before its labels, and {ram:.1f} KB of RAM"
+
+    @cached_property
     def step_seconds(self) -> float:
         """Roughly what a training step of 32 photos takes on one recent core.
 

@@ -1,70 +1,82 @@
-"""How the default search makes new genomes, and judges which deserve a training."""
+"""How the default search makes new genomes."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nas.anatomy import Anatomy
-from nas.genome import ACTIVATIONS, GENE_NAMES, Genome
-from nas.search.genetic import Genes, GeneSpace
+from nas.genome import GENE_NAMES, Genome
+from nas.merit import LossForecast, merit
+from nas.search.genetic import Genes
+from nas.space import NetworkSpace
 
-WIDTHS = [place for place, name in enumerate(GENE_NAMES) if name.startswith(("filters", "dense"))]
-COST_WEIGHT = 0.15
-"""Twice the training time must buy a tenth off the loss: more steps would buy at least that."""
-_RIDGE = 1.0
-
-
-def merit(loss: float, network: Anatomy, size_weight: float) -> float:
-    """Quality less a price on size and on training time, all as logarithms. Higher is better."""
-    price = size_weight * math.log(network.parameters) + COST_WEIGHT * math.log(
-        network.step_seconds
-    )
-    return -math.log(max(loss, 1e-4)) - price
+_WIDTHS = [place for place, name in enumerate(GENE_NAMES) if name.startswith(("filters", "dense"))]
+_MOST_SIZE_WEIGHT = 0.25
+_LITTER = 6
+_TRIES = 20
 
 
-def cross_blocks(mother: Genes, father: Genes, rng: np.random.Generator) -> Genes:
-    """Each block, and the dense width, whole from one parent."""
-    return np.where(np.repeat(rng.random(4) < 0.5, (5, 5, 5, 1)), mother, father)
+class Breeder:
+    """Gives allowed genomes that it has not given before, for as long as it can find any."""
 
+    def __init__(self, space: NetworkSpace, rng: np.random.Generator) -> None:
+        self.space, self.rng = space, rng
+        self._genes, self._starter = space.genes(), space.starter()
+        self._given: set[bytes] = set()
 
-def mutate(
-    genes: Genes,
-    space: GeneSpace,
-    nearest: Callable[[Sequence[float]], Genes],
-    rng: np.random.Generator,
-) -> Genes:
-    """One or more changes: a width scaled up or down, or any gene drawn afresh."""
-    for _ in range(rng.geometric(0.45)):
-        if rng.random() < 0.5:
-            genes = space.redraw_one(genes, rng)
-            continue
-        scaled, place = genes.tolist(), rng.choice(WIDTHS)
-        width = scaled[place] * rng.lognormal(0, 0.5)
-        # A CPU takes as long over 9 channels as over 16.
-        scaled[place] = 8 * round(width / 8) if width > 8 else width
-        genes = nearest(scaled)
-    return genes
+    def founders(self, count: int) -> Iterator[Genes]:
+        """The starter, its distant cousins, and some strangers that are cheap to train."""
+        for _ in range(count):
+            if not self._given:
+                yield self._give(self._starter)
+            elif self.rng.random() < 0.7:
+                yield self._give(self._novel(lambda: self._mutant(self._starter, changes=5)))
+            else:
+                strangers = [self._novel(lambda: self._genes.draw(self.rng)) for _ in range(3)]
+                yield self._give(min(strangers, key=lambda g: self.space.anatomy(g).step_seconds))
 
+    def offspring(self, losses: Mapping[tuple[int, ...], float], count: int) -> Iterator[Genes]:
+        """Children of the best `count` genomes. Each puts a price of its own on size, which keeps
+        the whole front of quality against size breeding."""
+        elders = np.array(list(losses))
+        forecast = LossForecast.fit([*map(Genome.from_genes, losses)], list(losses.values()))
+        networks = [(loss, self.space.anatomy(genes)) for genes, loss in losses.items()]
+        free, dear = (np.array([merit(*pair, weight) for pair in networks]) for weight in (0, 1))
+        for weight in self.rng.uniform(0, _MOST_SIZE_WEIGHT, count):
+            ranking = np.argsort(-(free + weight * (dear - free)), kind="stable")
+            yield self._give(self._pick_of_litter(elders[ranking[:count]], forecast, weight))
 
-def loss_predictor(genomes: Sequence[Genome], losses: Sequence[float]) -> Callable[[Genome], float]:
-    """A ridge regression of log loss on the genes, so that poor offspring are never trained."""
-    traits, targets = np.array([_traits(genome) for genome in genomes]), np.log(losses)
-    centre, level = traits.mean(axis=0), targets.mean()
-    centred = traits - centre
-    gram = centred.T @ centred + _RIDGE * np.eye(len(centre))
-    slopes = np.linalg.solve(gram, centred.T @ (targets - level))
-    return lambda genome: float(np.exp(level + (_traits(genome) - centre) @ slopes))
+    def _pick_of_litter(self, ranked: Genes, forecast: LossForecast, size_weight: float) -> Genes:
+        def breed() -> Genes:
+            mother, father = ranked[self.rng.integers(len(ranked), size=(2, 2)).min(axis=1)]
+            whole_blocks = np.repeat(self.rng.random(4) < 0.5, (5, 5, 5, 1))
+            return self._mutant(np.where(whole_blocks, mother, father), self.rng.geometric(0.4))
 
+        litter = [self._novel(breed) for _ in range(_LITTER)]
+        networks = [self.space.anatomy(genes) for genes in litter]
+        losses = forecast.guess([network.genome for network in networks], self.rng)
+        merits = [merit(*pair, size_weight) for pair in zip(losses, networks, strict=True)]
+        return litter[int(np.argmax(merits))]
 
-def _traits(genome: Genome) -> NDArray[np.float64]:
-    traits = [
-        math.log(genome.dense),
-        *(sum(b.activation == a for b in genome.blocks) for a in ACTIVATIONS),
-    ]
-    for block in genome.blocks:
-        traits += [math.log(block.filters), 4 / block.filters, math.log(block.kernel)]
-        traits += [block.kernel == 1, block.pool == "max", block.pool_size]
-        traits += [0.5 * (block.activation == name) for name in ACTIVATIONS]
-    return np.array(traits, dtype=float)
+    def _mutant(self, genes: Genes, changes: int) -> Genes:
+        """A copy in which each change scales a width, or draws any gene afresh."""
+        for _ in range(changes):
+            if self.rng.random() < 0.65:
+                genes = self._genes.redraw_one(genes, self.rng)
+                continue
+            scaled, place = genes.tolist(), self.rng.choice(_WIDTHS)
+            width = scaled[place] * self.rng.lognormal(0, 0.5)
+            # A CPU takes as long over 9 channels as over 16.
+            scaled[place] = 8 * round(width / 8) if width > 8 else width
+            genes = self.space.nearest(scaled)
+        return genes
+
+    def _novel(self, breed: Callable[[], Genes]) -> Genes:
+        for _ in range(_TRIES):
+            genes = self._genes.first_allowed(breed, self.rng)
+            if genes.tobytes() not in self._given:
+                break
+        return genes
+
+    def _give(self, genes: Genes) -> Genes:
+        self._given.add(genes.tobytes())
+        return genes

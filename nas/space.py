@@ -1,4 +1,4 @@
-"""The genomes that a search may try: those within the ranges that are possible and fit the limits."""
+"""The genomes that a search may try: within the ranges, possible, and within the limits."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -54,10 +54,9 @@ class NetworkSpace:
                 return genes
         least = self.anatomy(genes)
         if not least.possible:
-            raise SearchError(f"no network is possible on {least.image_size} px photos. Use more.")
+            raise SearchError(f"no network is possible on {least.image_size} px photos.")
         raise SearchError(
-            f"no network fits the limits: the smallest needs a file of {least.file_bytes / 1000:.1f}"
-            f" KB and its labels, and {least.ram_bytes / 1000:.1f} KB of RAM. Raise the limit."
+            f"no network fits the limits: the smallest needs {least.needs}. Raise the limit."
         )
 
     def nearest(self, genes: Iterable[float]) -> Genes:

@@ -60,7 +60,7 @@ class GeneSpace:
 
 
 def roulette(fitness: NDArray[np.float64], count: int, rng: np.random.Generator) -> Genes:
-    """Draw indices in proportion to fitness, shifted up if any is negative. Failures get no share."""
+    """Draw indices in proportion to fitness, shifted up if any is negative. Failures get none."""
     scored = np.isfinite(fitness)
     shares = np.where(scored, fitness - fitness[scored].min(initial=0.0), 0.0)
     if shares.sum() == 0:

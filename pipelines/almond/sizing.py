@@ -25,7 +25,7 @@ _DEAREST_STEP_SECONDS_PER_PIXEL = 6e-6  # About three times the starter genome's
 
 
 def network_space(settings: AlmondSettings, classes: Sequence[str]) -> NetworkSpace:
-    """The genomes that the settings allow, at the image sizes given or else at up to three that fit."""
+    """The genomes that the settings allow, at the sizes given or else up to three that fit."""
     labels = sum(len(name.encode()) + 1 for name in classes)
     space = NetworkSpace(
         len(classes),
@@ -113,9 +113,8 @@ def _require_room(settings: AlmondSettings, space: NetworkSpace) -> None:
     genes = Genome.parse(settings.genome).genes()
     if not space.fits(genes):
         network = space.anatomy(genes)
-        needs = f"{network.file_bytes / 1000:.0f} KB of file and {network.ram_bytes / 1000:.0f} KB of RAM"
         raise InputError(
-            f"the genome needs {needs}, which is over the limits. Raise them."
+            f"the genome needs {network.needs}, which is over the limits. Raise them."
             if network.possible
             else f"the genome leaves no pixels of a {network.image_size} px photo. "
             "Raise search.image_sizes."

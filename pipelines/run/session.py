@@ -167,7 +167,7 @@ class Run(Generic[S]):
         *,
         gpu: bool = False,
     ) -> Iterator[tuple[int, Any]]:
-        """Like `jobs`, for results that a cache keeps: (place, result) as each ends, unjournalled."""
+        """Like `jobs` but unjournalled, for what a cache keeps: (place, result) as each ends."""
         return ((place, result) for place, result, _ in self._spread(function, items, shared, gpu))
 
     def _spread(self, *arguments: Any) -> Iterator[tuple[int, Any, dict[str, Any]]]:

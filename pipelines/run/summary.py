@@ -20,9 +20,8 @@ def announce_photos(photos: "PhotoSet", split: "Split") -> None:
     parts = f"{len(split.train):,} to train on, {len(split.val):,} to validate"
     if len(split.folds) > 1:
         parts = f"{len(split.development):,} in {len(split.folds)} cross-validation folds"
-    say(
-        f"{len(photos):,} photos of {len(photos.classes)} classes: {parts}, {len(split.test):,} to test."
-    )
+    classes, test = len(photos.classes), len(split.test)
+    say(f"{len(photos):,} photos of {classes} classes: {parts}, {test:,} to test.")
 
 
 def summarise(result: Mapping[str, Any], settings: Settings, tracked: bool) -> None:
@@ -30,17 +29,17 @@ def summarise(result: Mapping[str, Any], settings: Settings, tracked: bool) -> N
     test, model, folder = result["test"], result["model"], settings.folder
     low, high = map(percent, test["interval"])
     photos = "test photos of the drawn sample" if result["sample"] else "test photos"
-    trials = (
-        f"MLFLOW_DISABLE_TELEMETRY=true mlflow ui (model {settings.registered_name} at {tracking_uri()})"
-        if tracked
-        else "MLflow is behind. The same command catches it up once it can be reached."
-    )
+    trials = f"in MLflow at {tracking_uri()}, with the model {settings.registered_name}"
+    if not tracked:
+        trials = "MLflow is behind. The same command catches it up once it can be reached."
+    elif not tracking_uri().startswith("http"):
+        trials += "\n            make ui, or: MLFLOW_DISABLE_TELEMETRY=true mlflow ui"
     lines = [
         f"\nDone in {clock(result['seconds'])}.",
         f"  Accuracy  {percent(test['accuracy'])} on {test['photos']:,} {photos} "
         f"(95% interval {low} to {high})",
-        f"  Model     {folder / 'model.tflite'}: {file_size(model['bytes'])}, {model['number_type']}, "
-        f"{model['parameters']:,} parameters, {model['image_size']} px, "
+        f"  Model     {folder / 'model.tflite'}: {file_size(model['bytes'])}, "
+        f"{model['number_type']}, {model['parameters']:,} parameters, {model['image_size']} px, "
         f"{milliseconds(model['latency_ms'])} a photo on this machine",
         *(f"  Note      {note}" for note in [*verdict(result), *result["notes"]]),
         "Next:",

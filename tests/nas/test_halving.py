@@ -27,8 +27,9 @@ def parameters(optimizer):
 
 
 def test_it_finds_a_planted_trait():
-    found = search(SPACE, lambda g, size: 0.4 / (1 + 3 * (g.blocks[2].kernel == 5)))
-    assert all(Genome.from_genes(each.genes).blocks[2].kernel == 5 for each in found.finalists)
+    for seed in range(5):
+        found = search(SPACE, lambda g, size: 0.4 / (1 + 3 * (g.blocks[2].kernel == 5)), seed)
+        assert all(Genome.from_genes(c.genes).blocks[2].kernel == 5 for c in found.finalists)
 
 
 def test_parameters_are_spent_only_where_they_buy_quality():

@@ -121,7 +121,7 @@ def test_more_generations_train_only_what_is_new(place, result):
 
 
 def test_other_settings_are_refused_by_name(place, result):
-    with pytest.raises(InputError, match="training.batch_size was 32, and is now 16"):
+    with pytest.raises(InputError, match=r"training\.batch_size was 32, and is now 16"):
         run(place, "first", training={"batch_size": 16})
 
 
