@@ -13,7 +13,7 @@ import numpy as np
 from features.cache import hash_of, load_array, save_array
 from features.photos import keypoints
 from features.photos.grouping import link, pairs_sharing
-from features.photos.likeness import tones_match, overlay, refine
+from features.photos.likeness import overlay, refine, tones_match
 from features.photos.neighbours import Neighbours
 from features.photos.parallel import map_in_order
 from features.photos.scanning import Rendition, shrunk
@@ -26,11 +26,11 @@ _KEYPOINTS = Rendition("keypoints", keypoints.SHAPE, keypoints.detect)
 RENDITIONS = (_THUMBNAIL, _SKETCH, _KEYPOINTS)
 
 # Raise this when the search changes.
-_VERSION = 3
+_VERSION = 4
 _FREQUENCIES = 10
 _MAX_DISTANCE = 0.03
 _MAX_MISMATCH = 0.3
-_CROP_AGREEMENT, _SHOT_AGREEMENT = 0.45, 0.62
+_CROP_AGREEMENT, _SHOT_AGREEMENT = 0.45, 0.65
 _WORTH_REFINING = 0.12
 # More photos than this that agree only in part share a backdrop, not a specimen.
 _MAX_SHOTS = 16

@@ -60,7 +60,7 @@ class Overlay:
 
 def overlay(first: np.ndarray, second: np.ndarray, warp: np.ndarray | None = None) -> Overlay:
     """Lay one grey square on another. `warp` is 3×3 and gives the first's place for each pixel."""
-    inside = np.ones(first.shape, np.float32)
+    inside: np.ndarray = np.ones(first.shape, np.float32)
     if warp is not None:
         # Shrinking a closer view leaves less of the frame to cover.
         reach = min(1, 1 / abs(np.linalg.det(warp[:2, :2])))
@@ -80,9 +80,9 @@ def refine(first: np.ndarray, second: np.ndarray, warp: np.ndarray) -> np.ndarra
     # Evening out the contrast lets faint markings steer as much as the outline does.
     one, other = (d / np.sqrt(_local(d * d) + _NOISE / 2) for d in map(_detail, (first, second)))
     with suppress(cv2.error):
-        start = warp.astype(np.float32)
+        start, everywhere = warp.astype(np.float32), np.ones(one.shape, np.uint8)
         _, warp = cv2.findTransformECC(
-            other, one, start, cv2.MOTION_HOMOGRAPHY, _REFINEMENT, None, 3
+            other, one, start, cv2.MOTION_HOMOGRAPHY, _REFINEMENT, everywhere, 3
         )
     return warp
 

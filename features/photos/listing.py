@@ -55,6 +55,11 @@ def as_text(path: PurePath | str) -> str:
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
 
 
+def plain_name(name: str) -> str:
+    """A name without its case and spaces, to tell whether two spellings mean the same."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def few(names: Sequence[str], limit: int = 5) -> str:
     """The first few of a list, for a message."""
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""

@@ -11,6 +11,7 @@ from features.cache import hash_of
 from features.photos.archives import public_name
 from features.photos.copies import RENDITIONS, find_copies
 from features.photos.grouping import given_groups, link, members_of, pairs_sharing
+from features.photos.listing import plain_name
 from features.photos.scanning import HashedEntry, Rendition, Scan, hash_entries, scan_photos, shrunk
 from features.photos.sources import check_skipped, check_trainable, class_names, list_source
 
@@ -105,8 +106,8 @@ def load_photos(
         len(photos),
         copies,
         pairs_sharing(photo.file_hash for photo in photos),
-        pairs_sharing(name.casefold() for name in names),
-        pairs_sharing(name.casefold() for name in given_groups(entries, None)),
+        pairs_sharing(map(plain_name, names)),
+        pairs_sharing(map(plain_name, given_groups(entries, None))),
     )
     numbers = {name: number for number, name in enumerate(classes)}
     return PhotoSet(

@@ -20,6 +20,8 @@ _PATH_COLUMNS = ("path", "filepath", "imagepath", "filename", "file", "imagename
 _CLASS_COLUMNS = ("class", "classname", "label", "labels", "category", "variety")
 _BOX_COLUMNS = (("x0", "y0", "x1", "y1"), ("xmin", "ymin", "xmax", "ymax"))
 _HEADER_WITHIN = 50
+# Anything smaller was written as fractions of the photo, or with 1.200 for 1200.
+_MIN_BOX_SIDE = 8
 
 
 def column_key(name: str) -> str:
@@ -146,12 +148,12 @@ def _box(cells: Mapping[str, str], where: str) -> Box | None:
             continue
         try:
             x0, y0, x1, y1 = (round(float(cell)) for cell in written)
-            if x1 - x0 > 1 and y1 - y0 > 1:
+            if min(x1 - x0, y1 - y0) >= _MIN_BOX_SIDE:
                 return x0, y0, x1, y1
         except (ValueError, OverflowError):
             pass
         raise InputError(
-            f"{where}: {', '.join(names)} must be the left, top, right and bottom of a box in "
-            f"pixels, as plain numbers such as 1200 or 12.5, got {written}."
+            f"{where}: {', '.join(names)} must be the left, top, right and bottom of a box of at "
+            f"least {_MIN_BOX_SIDE} pixels, as plain numbers such as 1200 or 12.5, got {written}."
         )
     return None

@@ -1,5 +1,6 @@
 """Hashing and decoding a list of photos, once, into the cache."""
 
+import errno
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import PIL
 
 from features.cache import growing_array, hash_of, load_array, save_array
 from features.errors import InputError
@@ -75,7 +77,7 @@ def scan_photos(
     photos: Sequence[HashedEntry], renditions: Sequence[Rendition], workers: int | None
 ) -> Scan:
     """Fetch the renditions from the cache, making those it lacks in one pass over the photos."""
-    key = f"scan {_VERSION} {hash_of(photo.digest for photo in photos)}"
+    key = f"scan {_VERSION} {PIL.__version__} {hash_of(photo.digest for photo in photos)}"
     if (saved := load_array(key)) is None:
         return _decode_all(photos, key, renditions, {}, workers)
     facts = json.loads(saved.tobytes())
@@ -101,6 +103,8 @@ def _decode_all(
         try:
             pixels, camera = decode_with_camera(photo.entry.file, photo.entry.box)
         except UnreadablePhoto as error:
+            if _may_pass(error.__cause__):
+                raise
             return error.reason
         return (pixels.shape[1], pixels.shape[0]), camera, [each.make(pixels) for each in missing]
 
@@ -126,6 +130,13 @@ def _decode_all(
     save_array(key, np.frombuffer(facts.encode(), np.uint8))
     made = {name: writer.array for name, writer in writers.items()}
     return Scan(unreadable, sizes, cameras, {**ready, **made})
+
+
+def _may_pass(cause: BaseException | None) -> bool:
+    """Whether the machine failed and not the photo, so that the cache must not remember it."""
+    # A damaged header can send a decoder to an invalid offset.
+    is_system = isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL)
+    return is_system or isinstance(cause, MemoryError)
 
 
 def _check_untouched(photos: Sequence[HashedEntry]) -> None:

@@ -1,7 +1,6 @@
 """From what the user gave as `--data` to a checked list of labelled photos."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,7 +9,7 @@ from features.errors import InputError
 from features.photos.archives import download, is_url, unpack
 from features.photos.entries import Listing
 from features.photos.folders import read_folders
-from features.photos.listing import few
+from features.photos.listing import few, plain_name
 from features.photos.manifest import read_manifest
 
 MAX_SKIPPED_SHARE = 0.05
@@ -46,7 +45,7 @@ def class_names(labels: Iterable[str]) -> tuple[str, ...]:
     for name in sorted(set(labels)):
         if name.splitlines() != [name] or not name.strip():
             raise InputError(f"The class {name!r} is blank or has a line break. Rename it.")
-        plain = "".join(unicodedata.normalize("NFKC", name).casefold().split())
+        plain = plain_name(name)
         if spellings.setdefault(plain, name) != name:
             raise InputError(
                 f"The classes {spellings[plain]!r} and {name!r} differ only in case or spaces. "

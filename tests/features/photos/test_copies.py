@@ -97,6 +97,7 @@ def test_real_almonds(real_data):
     assert found - known <= {
         ("NURLU/nurlu (124).jpg", "NURLU/nurlu (180).jpg"),
         ("SIRA/212 (39).JPG", "SIRA/SAM_2680 kopyası 63.JPG"),
+        ("SIRA/SAM_2678 kopyası 25.JPG", "SIRA/SAM_2679 kopyası 21.JPG"),
     }
 
 

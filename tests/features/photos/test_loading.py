@@ -1,3 +1,4 @@
+import errno
 import shutil
 import subprocess
 import sys
@@ -66,6 +67,17 @@ def test_a_changed_photo_is_noticed(folder):
     after = load_photos(folder)
     assert after.fingerprint != before.fingerprint
     assert_pixels_match_files(after, folder, 13)
+
+
+def test_a_failing_disk_is_not_remembered_as_a_bad_photo(clean, cache, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("PIL.Image.open", fail)
+        with pytest.raises(InputError, match="input/output error"):
+            load_photos(clean)
+    assert len(load_photos(clean)) == 30
 
 
 def test_a_damaged_cache_is_rebuilt(clean, cache):

@@ -94,6 +94,14 @@ def test_any_column_groups_and_the_group_column_still_holds(folder):
     assert len(set(load_photos(manifest, groups="column:own").groups)) == 5
 
 
+def test_spellings_of_a_group_are_one_group(folder):
+    def misspell(text):
+        return text.replace("lot 1", "Lot\u00a01", 2).replace("lot 2", "lot2", 1)
+
+    manifest = write(folder, "path,class,group", "{path},{label},lot {day}", misspell)
+    assert len(set(load_photos(manifest).groups)) == 5
+
+
 def test_boxes_are_cropped_and_those_of_one_photo_share_a_group(folder):
     rows = "{path},{label},0,0,64,128\n{path},{label},64.0,0,128,128"
     photos = load_photos(write(folder, "path,class,x0,y0,x1,y1", rows))
