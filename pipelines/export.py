@@ -77,9 +77,9 @@ def list_trials(run: Path) -> str:
     search, trials = _finished_run(run).get("search", {}), list(saved_trials(run))
     scores = {str(point["trial"]): point for point in search.get("front", [])}
     size, quality = search.get("size_label", "Size"), search.get("quality_label", "Quality")
-    lines = [f"{'Trial':<10}  {size:>12}  {quality}"]
+    lines = [f"{'Trial':<14}  {size:>12}  {quality}"]
     for trial in sorted(trials, key=lambda trial: scores.get(trial, {}).get("size", 0)):
-        line = f"{trial:<10}"
+        line = f"{trial:<14}"
         if point := scores.get(trial):
             line += f"  {round(point['size'], 2):>{max(12, len(size))},}  {point['quality']:.4f}"
         lines.append(line + (f"  ({_WINNER})" if trial == trials[0] else ""))

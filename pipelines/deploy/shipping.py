@@ -71,7 +71,6 @@ def ship(
         "format": 1,
         **details,
         "classes": list(photos.classes),
-        "notes": [*details.get("notes", []), *_doubts(file)],
         "test": score_predictions(labels, probabilities, photos.classes, photos.groups[split.test]),
         "model": {
             "parameters": winner.model.count_params(),
@@ -127,14 +126,6 @@ def _describe(file: CheckedFile, classifier: Classifier, photo: Pixels) -> dict[
         "image_size": classifier.image_size,
         "latency_ms": classifier.latency_ms(photo),
         "agreement": file.agreement,
+        "faithful": file.faithful,
         "arena_bytes": arena_bytes(file.content) if runs_on_micro(file.content) else None,
     }
-
-
-def _doubts(file: CheckedFile) -> list[str]:
-    if file.faithful:
-        return []
-    return [
-        f"The file agrees with its float model on only {file.agreement:.1%} of photos, and no "
-        "closer number type fits the size limit. The test score is the file's own."
-    ]

@@ -11,7 +11,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 from sklearn.metrics import precision_recall_curve, roc_curve
 
@@ -155,9 +155,13 @@ def _front(search: Mapping[str, Any]) -> Figure:
         axes.plot(*winner, "*", color=ORANGE, ms=15, label="shipped")
     if axes.dataLim.x1 > 10 * axes.dataLim.x0 > 0:
         axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_locator(
+            LogLocator(subs=(1, 3) if axes.dataLim.x1 < 300 * axes.dataLim.x0 else (1,))
+        )
         axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(nbins=5))
+    axes.xaxis.set_major_formatter("{x:,.10g}")
     axes.legend(loc="lower right" if search.get("higher_is_better") else "upper right", fontsize=9)
     return figure
 

@@ -56,6 +56,11 @@ def verdict(result: Mapping[str, Any]) -> list[str]:
             f"The class partly shows in things other than the crop ({', '.join(cues)}), so the "
             "model may do worse on photos taken elsewhere. The audit has the figures."
         )
+    if result.get("model", {}).get("faithful") is False:
+        cautions.append(
+            f"The file agrees with its float model on only {percent(result['model']['agreement'])} "
+            "of photos, and no closer number type fits the size limit. The score is the file's own."
+        )
     if audit.get("conflicts"):
         cautions.append("Some copies of one photo have different labels. The audit names them.")
     if not result.get("data", {}).get("grouped"):
