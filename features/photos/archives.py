@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from features.cache import cached_folder
 from features.errors import InputError
 from features.photos.listing import check_photo_count, is_junk
+from features.secrets import redacted
 
 MAX_UNPACKED_BYTES = 200 * 10**9
 # Photos barely compress, so a large zip that swells this much holds something else.
@@ -24,11 +25,7 @@ def is_url(source: str | Path) -> bool:
 
 def public_name(source: str | Path) -> str:
     """The source as it may be shown: a URL loses its password and its query, which may sign it."""
-    if not is_url(source):
-        return str(source)
-    scheme, _, rest = str(source).partition("://")
-    host, slash, path = rest.partition("?")[0].partition("/")
-    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+    return redacted(str(source)) if is_url(source) else str(source)
 
 
 def unpack(archive: Path) -> Path:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 import numpy as np
 
 from features.photos import audit_photos, draw_sample, load_photos, split_photos
+from features.secrets import redacted
 from nas.search.journal import Journal
 from pipelines.run.cluster import local_cores
 from pipelines.run.folder import RunFolder, claim
 from pipelines.run.progress import say, stage
-from pipelines.run.secrets import redacted
 from pipelines.run.session import Run
 from pipelines.run.settings import FORMAT, Settings
 from pipelines.run.summary import announce_photos, summarise

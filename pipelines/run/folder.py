@@ -13,9 +13,9 @@ import yaml
 
 from features.errors import InputError
 from features.files import DRAFT_PREFIX, atomic_path, write_file
+from features.secrets import redacted
 from pipelines.report.tables import write_csv
 from pipelines.run.configuration import flattened, read_config
-from pipelines.run.secrets import redacted
 from pipelines.run.settings import FORMAT, Settings
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from features.secrets import redacted
 from nas.search.journal import Journal
 from pipelines.run.progress import say
-from pipelines.run.secrets import redacted
 from pipelines.run.settings import Settings
 
 if TYPE_CHECKING:

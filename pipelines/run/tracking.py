@@ -12,9 +12,9 @@ import platformdirs
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
+from features.secrets import redacted
 from nas.search.journal import Record
 from pipelines.run.configuration import flattened
-from pipelines.run.secrets import redacted
 from pipelines.run.settings import Settings
 
 _RUN, _TRIAL, _PUBLISHED = "orchard.run", "orchard.trial", "orchard.published"

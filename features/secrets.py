@@ -2,7 +2,10 @@
 
 import re
 
-_USER = re.compile(r"(?<=://)[^\s]*@")
+# People do not always escape a password, so it may hold anything, and runs to the last @.
+# The exception is `http://host:8000/a@b`, where the colon brings a port.
+_PORT = r"(?:(?<=http://)|(?<=https://))[^\s/:]*:\d+[/\s]"
+_USER = re.compile(rf"(?<=://)(?!{_PORT})(?:[^\s/:]*:.*@|[^\s/]*@)")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]+")
 
 
