@@ -3,9 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import cv2
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,14 +22,23 @@ def map_in_order(
     """Like `map`, running only a little ahead of the reader so that memory stays bounded."""
     # OpenCV's count respects a container's CPU quota.
     threads = min(workers or cv2.getNumberOfCPUs(), _MAX_THREADS)
-    pool = ThreadPoolExecutor(threads)
     running: deque[Future[Result]] = deque()
-    try:
+    with _single_threaded_libraries(), ThreadPoolExecutor(threads) as pool:
         for item in items:
             running.append(pool.submit(work, item))
             if len(running) > 4 * threads:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+@contextmanager
+def _single_threaded_libraries() -> Iterator[None]:
+    """On arrays this small, OpenCV's and BLAS's own threads only spin against ours."""
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1):
+            yield
     finally:
-        pool.shutdown(cancel_futures=True)
+        cv2.setNumThreads(before)
