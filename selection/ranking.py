@@ -63,15 +63,18 @@ def rank_features(
         return eliminate(table, by_ridge, memory=0)
 
     groups = rows if groups is None else np.asarray(groups)[rows]
-    codes = (
-        np.unique(names, return_inverse=True)[1].astype(np.int16) for names in (labels, groups)
-    )
-    near = eliminate(table, partial(neighbour_worth, *codes, rng), memory=0.5)
+    by_neighbours = partial(neighbour_worth, numbered(labels), numbered(groups), rng)
+    near = eliminate(table, by_neighbours, memory=0.5)
     if isinstance(steps_of(estimator)[-1], KNeighborsClassifier):
         return near
     # Taking from both in turn serves linear models and those that need interactions.
     places = np.minimum(eliminate(table, by_ridge, memory=0).argsort(), near.argsort() + 0.5)
     return np.argsort(places)
+
+
+def numbered(names: NDArray[Any]) -> NDArray[np.int16]:
+    """A small integer for each distinct name, which is quick to compare."""
+    return np.unique(names, return_inverse=True)[1].astype(np.int16)
 
 
 def standardised(values: NDArray[Any]) -> Table:

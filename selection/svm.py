@@ -24,6 +24,8 @@ MOST_STEPS = 30
 MOST_ON_MARGIN = 700
 LEAST_VALUES_A_CLASS = 12_000
 """Outside these three limits libsvm is the faster. Values are rows times kept features."""
+MOST_ROWS = 10_000
+"""Bounds the memory for the kernel."""
 RIDGE = 1e-5
 """Keeps the system solvable when rows repeat."""
 DOUBT = 2
@@ -73,7 +75,7 @@ class SupportVectors:
     def __init__(self, labels: Indices, classes: int, model: SVC) -> None:
         self.labels, self.classes, self.model = labels, classes, model
         self.pairs = np.triu_indices(classes, 1)
-        self.settles = True
+        self.settles = len(labels) <= MOST_ROWS
         self.states: NDArray[np.int8] | None = None
 
     def judge(
@@ -105,7 +107,7 @@ class SupportVectors:
         weights, biases = np.zeros(signs.shape), np.zeros((len(signs), 1))
         unsettled = np.arange(len(signs))
         for _ in range(MOST_STEPS):
-            kernel.require(states.any(axis=0))
+            kernel.require(states.sum(axis=0) > 0)
             for pair in unsettled:
                 solution = solve(kernel, signs[pair], states[pair], self.model.C)
                 if solution is None:

@@ -41,4 +41,4 @@ def fittest(positions: Positions, fitness: Fitness, count: int) -> NDArray[np.in
     """The indices of the `count` fittest members, best first, repeats of a position last."""
     first_seen: dict[bytes, int] = {}
     repeat = [first_seen.setdefault(row.tobytes(), at) != at for at, row in enumerate(positions)]
-    return np.lexsort((-fitness, repeat))[:count]
+    return np.lexsort((-fitness, np.array(repeat)))[:count]
