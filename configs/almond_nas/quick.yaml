@@ -5,4 +5,4 @@ study:
   backbones: [mobilenet_v2]
   folds: 3
   image_size: 64
-  epochs: 3
+  epochs: 10

@@ -7,9 +7,7 @@ Export rounds matrices to float16 and leaves vectors alone. So the matrices here
 import copy
 from typing import Any
 
-import keras
 import numpy as np
-from keras import KerasTensor, ops
 from numpy.typing import ArrayLike, NDArray
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
@@ -17,7 +15,12 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
 from features.errors import InputError
+from pipelines.deploy.silence import silenced
 from pipelines.deploy.views import times
+
+with silenced():
+    import keras
+    from keras import KerasTensor, ops
 
 Array = NDArray[Any]
 MAX_NEIGHBOURS = 4000

@@ -7,14 +7,17 @@ so float16 weights round only the noise. int8 destroys them.
 from collections import defaultdict
 from typing import Any
 
-import keras
 import numpy as np
-from keras import KerasTensor, ops
 from numpy.typing import NDArray
 
 from features.shearlet import is_wide, noise_gain, shearlet_filters, support
 from features.views import View
 from features.wavelet import wavelet_levels, wavelet_matrices
+from pipelines.deploy.silence import silenced
+
+with silenced():
+    import keras
+    from keras import KerasTensor, ops
 
 Array = NDArray[Any]
 _SHARPNESS = 2.0**15

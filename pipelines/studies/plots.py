@@ -59,9 +59,11 @@ def box_plots(title: str, rows: Sequence[Row], by: str, measures: Sequence[str])
         panel.boxplot(
             [numbers(group, name) for group in groups.values()],
             orientation="horizontal",
+            widths=0.6,
             tick_labels=["" if place % 3 else label for (label,) in groups],
             medianprops={"color": ORANGE, "linewidth": 2},
         )
+        panel.locator_params(axis="x", nbins=4)
         panel.invert_yaxis()
     return figure
 

@@ -28,7 +28,7 @@ class AlmondStudy(StudySettings):
     """Weight files to use in place of the published ones."""
     folds: Folds = 5
     image_size: Annotated[int, Field(ge=64, le=512)] = 96
-    epochs: PositiveFloat = 5
+    epochs: PositiveFloat = 10
     optimizers: Annotated[tuple[Literal["sgd", "adamw"], ...], LISTED, DISTINCT] = ("adamw",)
     """With `learning_rates` and `batch_sizes`, the grid that each network is tried on."""
     learning_rates: Annotated[tuple[PositiveFloat, ...], LISTED, DISTINCT] = (0.001, 0.0003)
