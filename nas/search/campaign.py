@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -47,8 +48,15 @@ class Campaign:
     budget: float | None = None
 
     def __post_init__(self) -> None:
-        trials = (t for t in self.journal.events("trial") if t["search"] in self.optimizers)
-        self._known = {s["id"]: recorded_score(s) for trial in trials for s in trial["scores"]}
+        self._known: dict[str, dict[str, Score]] = {name: {} for name in self.optimizers}
+        self._restarts: Counter[str] = Counter()
+        for record in (r for r in self.journal.records if r.get("search") in self.optimizers):
+            known = self._known[record["search"]]
+            if record["event"] == "trial":
+                known.update((score["id"], recorded_score(score)) for score in record["scores"])
+            elif record["event"] == "restart":
+                known.clear()
+                self._restarts[record["search"]] += 1
         self._retries: list[Batch] = []
         self._stale = set(self.optimizers)
         self._replayed = False
@@ -77,20 +85,24 @@ class Campaign:
         self._replayed = True
         return batches
 
+    def hand_back(self, batch: Batch) -> None:
+        """Offer a batch again whose trial never began, which is no mark against it."""
+        self._retries.append(batch)
+
     def tell(self, batch: Batch, report: Report | None) -> None:
         """Journal a batch's scores and pass them on. None means that its worker was lost."""
         if report is None:
             if batch.attempt < ATTEMPTS:
-                self._retries.append(replace(batch, attempt=batch.attempt + 1))
+                self.hand_back(replace(batch, attempt=batch.attempt + 1))
                 return
             died = Score.failure(f"its worker died {ATTEMPTS} times, perhaps for want of memory")
             report = Report([died] * len(batch.candidates))
         pairs = zip(batch.candidates, report.scores, strict=True)
         scores = [score_record(batch.search, each, score.checked()) for each, score in pairs]
-        optimizer = self.optimizers[batch.search]
+        optimizer, restarts = self.optimizers[batch.search], self._restarts[batch.search]
         record = self.journal.append(
             "trial",
-            id=scores[0]["id"],
+            id=scores[0]["id"] + (f"-{restarts + 1}" if restarts else ""),
             search=batch.search,
             generation=optimizer.asked[batch.candidates[0]],
             **report.facts,
@@ -102,18 +114,22 @@ class Campaign:
         self._stale.add(batch.search)
 
     def require_results(self) -> None:
-        """Fail with the cause if a search has not one good score."""
+        """Fail with the cause if a search has not one good score.
+
+        The cause may be cured, so the next campaign tries afresh rather than replay the failures.
+        """
         for name, optimizer in self.optimizers.items():
             if not optimizer.results():
+                self.journal.append("restart", search=name)
                 causes = [score.error for score in optimizer.scores.values()]
                 commonest = max(causes, key=causes.count, default="there was nothing to score")
                 raise SearchError(f"all {len(causes)} trials of '{name}' failed: {commonest}")
 
     def _unscored(self, name: str) -> list[Candidate]:
-        optimizer, fresh = self.optimizers[name], []
+        optimizer, known, fresh = self.optimizers[name], self._known[name], []
         while asked := optimizer.ask():
             for candidate in asked:
-                if self._known and (score := self._known.get(candidate_id(name, candidate))):
+                if known and (score := known.get(candidate_id(name, candidate))):
                     optimizer.tell(candidate, score)
                 else:
                     fresh.append(candidate)

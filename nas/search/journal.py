@@ -24,13 +24,15 @@ class Journal:
         whole, newline, _torn = (path.read_bytes() if path.exists() else b"").rpartition(b"\n")
         self._length = len(whole + newline)
         self.records: list[Record] = []
-        for number, line in enumerate(whole.splitlines(), start=1):
-            try:
-                self.records.append(json.loads(line))
-            except ValueError:
-                raise SearchError(
-                    f"line {number} of {path} is damaged. Delete that line to do its work again."
-                ) from None
+        lines = (whole + newline).splitlines(keepends=True)
+        for number, line in enumerate(lines, start=1):
+            if record := _parsed(line):
+                self.records.append(record)
+            elif number == len(lines):
+                self._length -= len(line)
+            elif line.strip():
+                cure = "Delete that line to do its work again" if self.records else "Restore it"
+                raise SearchError(f"line {number} of {path} is damaged. {cure}.")
 
     def append(self, event: str, **fields: Any) -> Record:
         """Put a record on disk, and return it as a later reading would give it."""
@@ -47,6 +49,14 @@ class Journal:
     def events(self, event: str) -> Iterator[Record]:
         """The records of one kind, oldest first."""
         return (record for record in self.records if record["event"] == event)
+
+
+def _parsed(line: bytes) -> Record | None:
+    try:
+        record = json.loads(line)
+    except ValueError:
+        return None
+    return record if isinstance(record, dict) and "event" in record else None
 
 
 def candidate_id(search: str, candidate: Candidate) -> str:

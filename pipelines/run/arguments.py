@@ -67,9 +67,13 @@ def pipeline_main(
     config, pairs = values.pop("config"), values.pop("set")
 
     def job() -> None:
-        run(pkgutil.resolve_name(settings).load(config, **(_assigned(pairs) | values)))
+        from pipelines.run.joining import leave_job_folder
 
-    return exit_status(job)
+        loaded = pkgutil.resolve_name(settings).load(config, **(_assigned(pairs) | values))
+        leave_job_folder()
+        run(loaded)
+
+    return exit_status(job, "The same command resumes the run.")
 
 
 def _assigned(pairs: Sequence[str]) -> dict[str, Any]:

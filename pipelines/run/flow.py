@@ -12,8 +12,9 @@ import numpy as np
 
 from features.photos import audit_photos, draw_sample, load_photos, split_photos
 from features.secrets import redacted
+from nas.search.errors import SearchError
 from nas.search.journal import Journal
-from pipelines.run.cluster import local_cores
+from pipelines.run.cluster import cluster_address, connect, local_cores
 from pipelines.run.folder import RunFolder, claim
 from pipelines.run.progress import say, stage
 from pipelines.run.session import Run
@@ -59,7 +60,11 @@ class Pipeline(Generic[S]):
 def conduct(settings: S, pipeline: Pipeline[S], started: float) -> Result:
     """Photos, audit, split, the pipeline's middle, export and report; or whichever are left."""
     with claim(settings.folder) as folder, ExitStack() as resources:
-        run = _open(folder.reconcile(settings), pipeline, folder, started, resources)
+        settings = folder.reconcile(settings)
+        if cluster_address(settings.cluster) and not (folder.path / "result.json").exists():
+            # Now, so that a cluster out of reach is named before the photos take minutes to read.
+            resources.enter_context(connect(settings.cluster)).workers()
+        run = _open(settings, pipeline, folder, started, resources)
         study = import_module(pipeline.study) if pipeline.study and settings.study.enabled else None
         try:
             if study:
@@ -68,7 +73,7 @@ def conduct(settings: S, pipeline: Pipeline[S], started: float) -> Result:
                 tracker.result = result = _finished(run) or _search_and_ship(run, pipeline)
                 if study:
                     study.compare(run, result)
-        except (KeyboardInterrupt, OSError) as stop:
+        except (KeyboardInterrupt, OSError, SearchError) as stop:
             stop.add_note(f"Finished work is kept in {folder.path}. The same command resumes it.")
             raise
     summarise(result, run.settings, tracker.caught_up)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 S = TypeVar("S", bound=Settings)
 _LOCK = ".orchard.lock"
 _CLUTTER = {_LOCK, ".DS_Store", "Thumbs.db", "desktop.ini"}
+_JOURNAL_START = b'{"event":"run"'
 _ELSEWHERE = "Give another --out to start a new run."
 _NOT_STORED: dict[str, Any] = {"out": True, "cluster": {"address", "workers"}}
 
@@ -41,7 +42,10 @@ class RunFolder:
             return settings
         written = read_config(self.path / "config.yaml")
         if written.get("format") != FORMAT:
-            raise InputError(f"{self.path} was made by a newer Orchard. Upgrade to open it.")
+            raise InputError(
+                f"{self.path} is in format {written.get('format')}, and this Orchard reads format "
+                f"{FORMAT}. Upgrade it, or restore config.yaml if that is damaged. {_ELSEWHERE}"
+            )
         if written.get("pipeline") != settings.pipeline:
             raise InputError(f"{self.path} holds a run of {written.get('pipeline')}. {_ELSEWHERE}")
         if written.get("data") and settings.data is None:
@@ -77,7 +81,12 @@ class RunFolder:
         """Refuse photos that differ from those the run began with, naming the difference."""
         if not (self.path / "photos.json").exists():
             return
-        stored = json.loads((self.path / "photos.json").read_bytes())
+        try:
+            stored = json.loads((self.path / "photos.json").read_bytes())
+        except ValueError:
+            raise InputError(
+                f"{self.path / 'photos.json'} is damaged. Restore it from a copy. {_ELSEWHERE}"
+            ) from None
         if stored["fingerprint"] == photos.fingerprint:
             return
         before = {row["path"]: (row["digest"], row["class"]) for row in stored["photos"]}
@@ -141,8 +150,7 @@ def claim(path: Path) -> Iterator[RunFolder]:
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Give a folder as --out.")
     if path.exists() and not _is_run(path):
-        names = (entry.name for entry in path.iterdir())
-        others = sorted(n for n in names if n not in _CLUTTER and not n.startswith(DRAFT_PREFIX))
+        others = sorted({entry.name for entry in path.iterdir()} - _CLUTTER)
         if others:
             raise InputError(
                 f"{path} holds other files, such as {others[0]}, and is not a run folder. "
@@ -171,7 +179,9 @@ def _is_run(path: Path) -> bool:
     if not journal.is_file():
         return False
     with journal.open("rb") as lines:
-        return lines.readline().startswith(b'{"event":"run"')
+        start = lines.read(len(_JOURNAL_START))
+    # A crash may have torn that record, or left zeros in its place.
+    return _JOURNAL_START.startswith(start.rstrip(b"\0"))
 
 
 def _photo_rows(photos: "PhotoSet") -> list[dict[str, str]]:

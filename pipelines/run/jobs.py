@@ -12,6 +12,10 @@ from nas.search.errors import SearchError
 from pipelines.run.cluster import Cluster
 from pipelines.run.worker import timed
 
+# A worker grows with each network that it builds, so it retires after this many jobs. Left to
+# itself Ray would never replace it, or with a GPU would replace it after every job.
+_MOST_JOBS = 100
+
 
 def _run_job(work: tuple[Callable[[Any, Any], Any], Any], item: Any) -> tuple[Any, dict[str, Any]]:
     function, shared = work
@@ -32,27 +36,35 @@ def spread(
     bounded. `meanwhile` runs here once the first are on their way. A lost job is tried again.
     """
     needs = cluster.resources(gpu)
-    # Without max_calls Ray would start a new process for every job that has a GPU.
     job = ray.remote(
-        num_cpus=needs["CPU"], num_gpus=needs["GPU"], max_retries=ATTEMPTS - 1, max_calls=0
+        num_cpus=needs["CPU"], num_gpus=needs["GPU"], max_retries=ATTEMPTS - 1, max_calls=_MOST_JOBS
     )(_run_job)
     waiting, work = enumerate(items), None
     running: dict[Any, int] = {}
-    while True:
-        for place, item in islice(waiting, max(0, cluster.workers(gpu) - len(running))):
-            work = work or ray.put((function, shared))
-            running[job.remote(work, item)] = place
-        if meanwhile:
-            meanwhile()
-            meanwhile = None
-        if not running:
-            return
-        for reference in ray.wait(list(running), timeout=1)[0]:
-            try:
-                result, facts = ray.get(reference)
-            except ray.exceptions.RayError as error:
-                cause = getattr(error, "cause", None) or error
-                if isinstance(cause, InputError):
-                    raise cause from None
-                raise SearchError(f"a job failed: {type(cause).__name__}: {cause}") from error
-            yield running.pop(reference), result, facts
+    try:
+        while True:
+            for place, item in islice(waiting, max(0, cluster.workers(gpu) - len(running))):
+                work = work or ray.put((function, shared))
+                running[job.remote(work, item)] = place
+            if meanwhile:
+                meanwhile()
+                meanwhile = None
+            if not running:
+                return
+            for reference in ray.wait(list(running), timeout=1)[0]:
+                yield running.pop(reference), *_result(reference)
+    finally:
+        # A Ray that the caller started outlives this run, and would go on with its jobs.
+        for reference in running if ray.is_initialized() else ():
+            ray.cancel(reference, force=True)
+
+
+def _result(reference: Any) -> tuple[Any, dict[str, Any]]:
+    try:
+        result, facts = ray.get(reference)
+    except ray.exceptions.RayError as error:
+        cause = getattr(error, "cause", None) or error
+        if isinstance(cause, InputError):
+            raise cause from None
+        raise SearchError(f"a job failed: {type(cause).__name__}: {cause}") from error
+    return result, facts

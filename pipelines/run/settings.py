@@ -83,6 +83,8 @@ class ClusterSettings(Section):
     """Trials at once; by default one for each core."""
     gpu_share: Annotated[float, Field(ge=0, le=1)] = 0.25
     """The part of a GPU that a trial takes, where there are any. 0 leaves them unused."""
+    patience: PositiveFloat = 15
+    """The seconds to wait when no node of a cluster can run a trial."""
 
 
 class TrackingSettings(Section):

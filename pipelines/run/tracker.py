@@ -1,7 +1,8 @@
-"""Keeps MLflow up with the journal from a thread, so that a slow or absent server holds up nothing."""
+"""Keeps MLflow up with the journal from a thread, so that an absent server holds up nothing."""
 
 import os
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 1.0
 _RETRY_SECONDS = 5.0
-_STOP_PATIENCE = 4.0
+_SILENCE_SECONDS = 30.0
+_BRIEF_SECONDS = 3.0
 
 
 def tracking_uri() -> str:
@@ -34,42 +36,50 @@ class Tracker(threading.Thread):
         self.result: Mapping[str, Any] | None = None
         self.caught_up = False
         self._mirror: Mirror | None = None
-        self._position = 0
+        self._position = self._failures = 0
         self._warned = False
         self._ending = threading.Event()
         self._status = "FINISHED"
+        self._heard = time.monotonic()
 
     def run(self) -> None:
         while not self._ending.is_set():
-            self._ending.wait(_POLL_SECONDS if self._attempt(end=False) else _RETRY_SECONDS)
-        self.caught_up = self._attempt(end=True)
+            self._attempt(end=False)
+            self._ending.wait(_RETRY_SECONDS if self._failures > 1 else _POLL_SECONDS)
+        self.caught_up = self._attempt(end=True) or self._attempt(end=True)
 
     def finish(self, status: str) -> None:
-        """Write what remains and close the parent run. A stopped run does not wait long for it."""
-        self._status = status
+        """Write what remains and close the parent run, for as long as MLflow keeps answering."""
+        self._status, self._heard = status, time.monotonic()
         self._ending.set()
-        self.join(_STOP_PATIENCE if status == "KILLED" else None)
+        if status == "KILLED":
+            self.join(_BRIEF_SECONDS)
+            return
+        while self.is_alive():
+            patience = _BRIEF_SECONDS if self._failures > 1 else _SILENCE_SECONDS
+            if time.monotonic() - self._heard > patience:
+                self._warn("it does not answer")
+                return
+            self.join(0.1)
 
     def _attempt(self, end: bool) -> bool:
         try:
             self._catch_up(end)
         except Exception as error:
             self._mirror = None
-            if not self._warned:
-                self._warned = True
-                cause = redacted(str(error).strip().partition("\n")[0])[:200]
-                say(
-                    f"MLflow at {tracking_uri()} cannot be written to ({cause}). "
-                    "The run goes on, and MLflow will catch up from the journal."
-                )
+            self._failures += 1
+            # One failure may be only another command that held the database.
+            if self._failures > 1:
+                self._warn(_cause(error))
             return False
+        self._failures = 0
         return True
 
     def _catch_up(self, end: bool) -> None:
         from pipelines.run.tracking import Mirror
 
         if self._mirror is None:
-            self._mirror = Mirror(self.settings, self.folder, self.journal.records[0])
+            self._mirror = Mirror(self.settings, self.folder, self.journal.records[0], self._hear)
             self._position = 0
         while self._position < len(self.journal.records) and self._status != "KILLED":
             if (record := self.journal.records[self._position])["event"] == "trial":
@@ -79,6 +89,27 @@ class Tracker(threading.Thread):
             if self.result:
                 self._mirror.publish(self.result, self.result["search"].get("curve", []))
             self._mirror.end(self._status)
+
+    def _hear(self) -> None:
+        self._heard = time.monotonic()
+        # A store that always fails at the same write must still come to be reported.
+        self._failures = min(self._failures, 1)
+
+    def _warn(self, cause: str) -> None:
+        if not self._warned:
+            self._warned = True
+            say(
+                f"MLflow at {tracking_uri()} cannot be written to ({cause}). "
+                "The run goes on, and MLflow will catch up from the journal."
+            )
+
+
+def _cause(error: Exception) -> str:
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+    if redacted(uri) != uri and not isinstance(error, ImportError):
+        # Clients quote the pieces of an address that they misread, and one may be the password.
+        return str(getattr(error, "error_code", None) or type(error).__name__)
+    return redacted(str(error).strip()).partition("\n")[0][:200]
 
 
 @contextmanager

@@ -3,14 +3,14 @@
 import hashlib
 import math
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import filelock
-import platformdirs
-from mlflow import MlflowClient
+from mlflow import MlflowClient, get_tracking_uri
 from mlflow.entities import Metric, Param, RunTag
+from sqlalchemy import make_url
 
 from features.secrets import redacted
 from nas.search.journal import Record
@@ -18,19 +18,23 @@ from pipelines.run.configuration import flattened
 from pipelines.run.settings import Settings
 
 _RUN, _TRIAL, _PUBLISHED = "orchard.run", "orchard.trial", "orchard.published"
-_UNPUBLISHED = ("trials", "front")
+_UNPUBLISHED = ("trials", "front", "learnt.npz")  # The last holds thumbnails of the photos.
+_MEASURED = ("test", "model", "search", "selection")
 
 
 class Mirror:
-    """Writes a run to MLflow. Runs are found again by their tags, so nothing is written twice."""
+    """Writes a run to MLflow. Runs are found again by their tags, so nothing is written twice.
 
-    def __init__(self, settings: Settings, folder: Path, header: Record) -> None:
-        self.settings, self.folder, self.header = settings, folder, header
-        locks = platformdirs.user_cache_path("orchard", ensure_exists=True)
-        # Two commands that both found no database would both try to make its tables.
-        with filelock.FileLock(locks / "mlflow.lock", timeout=120):
-            self.client = MlflowClient()
-            self.experiment = self._experiment(settings.tracking.experiment)
+    `heard` is called whenever MLflow answers.
+    """
+
+    def __init__(
+        self, settings: Settings, folder: Path, header: Record, heard: Callable[[], None]
+    ) -> None:
+        self.settings, self.folder, self.header, self._heard = settings, folder, header, heard
+        _create_database(get_tracking_uri())
+        self.client = MlflowClient()
+        self.experiment = self._experiment(settings.tracking.experiment)
         self.children: dict[str, Any] = {}
         self.parent = self._find_runs() or self._create(folder.resolve().name, {})
         self._describe_parent()
@@ -44,7 +48,7 @@ class Mirror:
         improved = scores and best["fitness"] > self._best.get(record["search"], -math.inf)
         if improved:
             self._best[record["search"]] = best["fitness"]
-        known = self.children.get(record["id"])
+        known = self.children.pop(record["id"], None)
         if known and known.status in ("FINISHED", "FAILED"):
             return
         started = record.get("started", self.header["started"])
@@ -91,11 +95,15 @@ class Mirror:
         for path in files:
             within = path.parent.relative_to(self.folder).as_posix()
             self.client.log_artifact(self.parent, str(path), None if within == "." else within)
+            self._heard()
         self._register(result)
         self._log(self.parent, tags={_PUBLISHED: state})
 
     def end(self, status: str) -> None:
-        """Close the parent run."""
+        """Close the parent run, and any child that a crash left open and the journal lacks."""
+        for child in self.children.values():
+            if child.status == "RUNNING" and status != "KILLED":
+                self.client.set_terminated(child.run_id, "KILLED")
         self.client.set_terminated(self.parent, status)
 
     def _register(self, result: Mapping[str, Any]) -> None:
@@ -131,6 +139,7 @@ class Mirror:
         parent, page, query = None, None, f"tags.`{_RUN}` = '{self.header['id']}'"
         while True:
             runs = self.client.search_runs([self.experiment], query, page_token=page)
+            self._heard()
             for run in runs:
                 if _TRIAL in run.data.tags:
                     self.children[run.data.tags[_TRIAL]] = run.info
@@ -169,9 +178,21 @@ class Mirror:
             [Param(*p) for p in texts(params)],
             [RunTag(*t) for t in texts(tags)],
         )
+        self._heard()
 
 
-_MEASURED = ("test", "model", "search", "selection")
+def _create_database(uri: str) -> None:
+    """Make a missing SQLite file whole. One that MLflow was stopped in making never opens again."""
+    if not uri.startswith("sqlite:") or (path := Path(make_url(uri).database or "")).exists():
+        return
+    lock, draft = (path.with_name(f".{path.name}.{part}") for part in ("lock", "draft"))
+    with filelock.FileLock(lock):
+        if not path.exists():
+            for leftover in (draft, Path(f"{draft}-journal")):
+                leftover.unlink(missing_ok=True)
+            MlflowClient(f"sqlite:///{draft}").get_experiment("0")
+            draft.rename(path)
+    lock.unlink(missing_ok=True)
 
 
 def _ms(seconds: float) -> int:

@@ -2,24 +2,31 @@
 
 import logging
 import os
-import tempfile
+import shutil
+import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import ray
 from ray import tune
+from ray.exceptions import RayError
 from ray.tune.schedulers import FIFOScheduler
 
-from nas.search.campaign import Batch, Campaign, Report
+from nas.search.campaign import ATTEMPTS, Batch, Campaign, Report
 from nas.search.errors import SearchError
 from nas.search.searcher import OptimizerSearcher
 from pipelines.run.cluster import Cluster
-from pipelines.run.worker import Objective, Outcome, score_batch, settle_in, timed
+from pipelines.run.progress import say
+from pipelines.run.scratch import scratch_folder
+from pipelines.run.worker import Objective, Outcome, score_batch, settle_in, timed, worn_out
 
 _MOST_TRIALS_AT_ONCE = 4096
+_QUEUED_SECONDS = 120
 _TUNE_ENVIRONMENT = {
     # Only the older console output can be turned off altogether.
     "RAY_AIR_NEW_OUTPUT": "0",
@@ -52,12 +59,25 @@ class _Trial(tune.Trainable):
         self.objective, self.shared = ray.get(config["work"].content)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        if worn_out():
+            self._leave_no_folder()
+            ray.actor.exit_actor()  # The batch has not begun, so it just goes to a new worker.
         return True
 
     def step(self) -> dict[str, Any]:
-        answer = timed(score_batch, self.objective, self.shared, *self.config["batch"].content)
+        self._leave_no_folder()
+        batch = self.config["batch"].take()
+        try:
+            answer = timed(score_batch, self.objective, self.shared, *batch)
+        except ImportError as error:
+            return {"fitness": 0, "lacking": str(error), "done": True}
         best = max(outcome.value.checked().fitness for outcome in answer[0])
         return {"fitness": best, "answer": _Parcel(answer), "done": True}
+
+    def _leave_no_folder(self) -> None:
+        """Tune makes one for each trial, which would stay on the node until Ray is stopped."""
+        os.chdir(os.environ["TUNE_ORIG_WORKING_DIR"])
+        shutil.rmtree(self.logdir, ignore_errors=True)
 
 
 class _KeepWorkers(FIFOScheduler):
@@ -77,6 +97,9 @@ class _KeepWorkers(FIFOScheduler):
             idle.increase_max(trial.placement_group_factory, _MOST_TRIALS_AT_ONCE)
             self._raised = True
 
+    def choose_trial_to_run(self, tune_controller: Any) -> None:
+        """Tune starts queued trials anyway, and choosing would scan all past ones at each step."""
+
 
 class _CampaignSearcher(OptimizerSearcher):
     """Hands out a batch only when a worker is free for it, so that none is prepared early."""
@@ -86,34 +109,97 @@ class _CampaignSearcher(OptimizerSearcher):
         campaign: Campaign,
         first: Sequence[Batch],
         arguments: Callable[[Batch], Sequence[Any]],
-        report: Callable[[Batch, list[Outcome], dict[str, Any]], Report],
-        after_trial: Callable[[], None],
     ) -> None:
         super().__init__(campaign, lambda b: {"batch": _Parcel(arguments(b))}, "fitness", "max")
         self._queue.extend(first)
-        self._workers, self._report, self._after_trial = campaign.workers, report, after_trial
-        self._room = campaign.workers()
-        self._parcels: dict[str, _Parcel] = {}
+        self._workers = campaign.workers
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        if len(self._live) >= self._room:
-            self._room = self._workers()  # Nodes may have joined or left.
-            return None
-        config = super().suggest(trial_id)
-        if isinstance(config, dict):
-            self._parcels[trial_id] = config["batch"]
-        return config
+        return super().suggest(trial_id) if self._workers() > len(self._live) else None
 
-    def on_trial_complete(
-        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    def on_trial_complete(self, *arguments: Any, **options: Any) -> None:
+        """Left to `_Referee`: Tune would take a full disk here for a failed trial, and hang."""
+
+    def recall(self, trial_id: str) -> Batch | None:
+        """The batch of a trial that has ended, the first time that it is asked for."""
+        return self._live.pop(trial_id, None)
+
+
+class _Ended(Exception):
+    """Leaves Tune once the search is over, before it writes out every trial again."""
+
+
+class _Referee(tune.Callback):
+    """Between Tune's steps, tells the campaign how each trial ended."""
+
+    def __init__(
+        self,
+        campaign: Campaign,
+        searcher: _CampaignSearcher,
+        report: Callable[[Batch, list[Outcome], dict[str, Any]], Report],
+        after_trial: Callable[[], None],
     ) -> None:
-        if (batch := self._live.pop(trial_id, None)) is None:
+        self._campaign, self._searcher = campaign, searcher
+        self._report, self._after_trial = report, after_trial
+        self._begun: set[str] = set()
+        self._ended: list[Any] = []
+        self._false_starts = self._most_at_once = 0
+        self._queued_since: float | None = time.monotonic()
+        self.trials: list[Any] = []
+
+    def on_trial_start(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        self._begun.add(trial.trial_id)
+        self._most_at_once = max(self._most_at_once, len(self._begun))
+        self._false_starts, self._queued_since = 0, None
+
+    def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        self._ended.append(trial)
+
+    on_trial_error = on_trial_complete
+
+    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        self.trials = trials
+        while self._ended:
+            self._settle(self._ended.pop(0))
+        if self._campaign.finished:
+            raise _Ended
+        if self._queued_since and time.monotonic() - self._queued_since > _QUEUED_SECONDS:
+            self._queued_since = None
+            say("No trial has begun yet. Other jobs may hold the cluster: see `ray status`.")
+
+    def settle_all(self) -> None:
+        """Take back every batch that is out, when Tune itself has given up."""
+        self._ended.clear()
+        for trial in self.trials:
+            self._settle(trial)
+
+    def _settle(self, trial: Any) -> None:
+        if (batch := self._searcher.recall(trial.trial_id)) is None:
             return
-        self._parcels.pop(trial_id).take()
-        lost = error or not result or "answer" not in result
-        report = self._report(batch, *result["answer"].take()) if result and not lost else None
-        self.optimizer.tell(batch, report)
-        self._after_trial()
+        trial.config["batch"].take()
+        begun, result = trial.trial_id in self._begun, trial.run_metadata.last_result
+        error = Path(trial.error_file).read_text().strip() if trial.error_file else ""
+        self._begun.discard(trial.trial_id)
+        shutil.rmtree(trial.local_path, ignore_errors=True)
+        if "answer" in result:
+            self._campaign.tell(batch, self._report(batch, *result["answer"].take()))
+            self._after_trial()
+        elif "lacking" in result:
+            raise SearchError(
+                f"the node {result['hostname']} cannot run trials: {result['lacking']}. "
+                "Install Orchard's libraries on every node."
+            )
+        elif begun:
+            self._campaign.tell(batch, None)
+        else:
+            # Every idle worker may have died or retired. Beyond that, new ones do not start.
+            self._false_starts += 1
+            if self._false_starts > self._most_at_once + ATTEMPTS * self._campaign.workers():
+                raise SearchError(f"the workers do not start: {error[-500:]}")
+            self._campaign.hand_back(batch)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Tune pickles its callbacks into a snapshot that nothing reads.
 
 
 def run_on_tune(
@@ -130,16 +216,35 @@ def run_on_tune(
 
     `work` is the objective with the data that every trial shares; it reaches each node once.
     """
-    searcher = _CampaignSearcher(campaign, first, arguments, report, after_trial)
+    searcher = _CampaignSearcher(campaign, first, arguments)
+    referee = _Referee(campaign, searcher, report, after_trial)
+    needs, shared = cluster.resources(gpu), _Parcel(ray.put(work))
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    while not campaign.finished:
+        try:
+            with suppress(_Ended):
+                _fit(searcher, referee, needs, shared)
+        except RuntimeError as error:
+            # Tune gives up on some ways of losing a worker, such as Ray ending it for memory.
+            if not isinstance(error.__cause__, RayError):
+                raise
+            referee.settle_all()
+        finally:
+            for trial in referee.trials[:1]:
+                shutil.rmtree(Path(trial.local_experiment_path).parent, ignore_errors=True)
+
+
+def _fit(
+    searcher: _CampaignSearcher, referee: _Referee, needs: dict[str, float], work: _Parcel
+) -> None:
     with (
-        tempfile.TemporaryDirectory(prefix="orchard-tune-", ignore_cleanup_errors=True) as storage,
+        scratch_folder() as storage,
         mock.patch.dict(os.environ, _TUNE_ENVIRONMENT),
         warnings.catch_warnings(action="ignore"),
     ):
         tune.Tuner(
-            tune.with_resources(_Trial, tune.PlacementGroupFactory([cluster.resources(gpu)])),
-            param_space={"work": _Parcel(ray.put(work))},
+            tune.with_resources(_Trial, tune.PlacementGroupFactory([needs])),
+            param_space={"work": work},
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
                 scheduler=_KeepWorkers(),
@@ -149,11 +254,10 @@ def run_on_tune(
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
-                name="search",
-                storage_path=storage,
+                name=storage.name,
+                storage_path=str(storage),
                 verbose=0,
+                callbacks=[referee],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
-    if not campaign.finished:
-        raise SearchError("Ray Tune ended before the search did.")

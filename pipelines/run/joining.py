@@ -1,0 +1,96 @@
+"""Joining a running Ray cluster, or saying quickly why that cannot be done."""
+
+import importlib
+import json
+import os
+import queue
+import socket
+import threading
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from features.errors import InputError
+from features.secrets import redacted
+from pipelines.deploy.silence import silenced
+from pipelines.run.progress import say
+
+_PACKAGES = ("configs", "features", "nas", "pipelines", "selection")
+_JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # Set by `ray job submit`.
+_ANSWER_SECONDS = 10
+_FORM = "Give HOST:PORT as `ray start --head` printed it (port 6379 by default), or auto."
+
+
+def join(address: str, **options: Any) -> None:
+    """Connect as a driver, sending this copy of Orchard to each node once."""
+    import ray
+
+    if "://" in address:
+        raise InputError(
+            f"{redacted(address)} is the address of Ray's client or job server. "
+            f"{_FORM} From outside the cluster, use `ray job submit`."
+        )
+    submitted = json.loads(os.environ.get(_JOB_CONFIG, "{}")).get("runtime_env") or {}
+    modules = [*submitted.get("py_modules", ()), *map(importlib.import_module, _PACKAGES)]
+    code = {"py_modules": modules, "excludes": ["__pycache__"]}
+    try:
+        # Without the variable, Ray refuses a submitted job that has modules or excludes too.
+        with silenced(), mock.patch.dict(os.environ, RAY_OVERRIDE_JOB_RUNTIME_ENV="1"):
+            _require_node_here(address)
+            ray.init(address, runtime_env=code, **options)
+    except InputError:
+        raise
+    except ray.exceptions.AuthenticationError:
+        raise InputError(
+            f"the Ray cluster at {address} refused the token. Set RAY_AUTH_TOKEN to the cluster's "
+            "own, which is in ~/.ray/auth_token on its head unless it was given one."
+        ) from None
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise InputError(
+            f"cannot join the Ray cluster at {address}: {str(error).strip().rstrip('.')}. {_FORM} "
+            "To use this machine alone, give --address local."
+        ) from None
+
+
+def leave_job_folder() -> None:
+    """In a submitted job, move from Ray's copy of the working folder, which Ray will delete."""
+    if _JOB_CONFIG in os.environ and "runtime_resources" in Path.cwd().parts:
+        os.chdir(Path.home())
+        say(f"Ray deletes a job's working folder, so relative outputs go under {Path.cwd()}.")
+
+
+def _require_node_here(address: str) -> None:
+    """Check what `ray.init` would wait minutes for: a head that answers, and a local node of it."""
+    from ray._private import services
+
+    head = services.canonicalize_bootstrap_address(address)
+    host, _, port = head.rpartition(":")
+    socket.create_connection((host.strip("[]"), int(port)), _ANSWER_SECONDS).close()
+    if not _living_nodes(head) & set(services.find_node_ids()):
+        raise InputError(
+            f"this machine is not a node of the Ray cluster at {address}. Make it one with "
+            f"`ray start --address {address} --num-cpus 0`, or run the command on the head."
+        )
+
+
+def _living_nodes(head: str) -> set[str]:
+    from ray._raylet import GcsClient
+
+    answers: queue.SimpleQueue[set[str] | Exception] = queue.SimpleQueue()
+
+    def ask() -> None:
+        try:
+            nodes = GcsClient(address=head).get_all_node_info(timeout=_ANSWER_SECONDS)
+            answers.put({name.hex() for name, node in nodes.items() if node.state == node.ALIVE})
+        except Exception as error:
+            answers.put(error)
+
+    # In a thread, because Ray's client can be neither hurried nor interrupted.
+    threading.Thread(target=ask, daemon=True).start()
+    try:
+        answer = answers.get(timeout=_ANSWER_SECONDS)
+    except queue.Empty:
+        raise TimeoutError("what listens there does not answer as Ray does") from None
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
