@@ -73,5 +73,5 @@ def plan_search(
         promotion_steps=max(1, promotion_steps),
         finalists=finalists,
         final_steps=full_steps,
-        final_seconds=round(final_seconds, 1),
+        final_seconds=math.ceil(10 * final_seconds) / 10,
     )

@@ -47,8 +47,8 @@ class GeneSpace:
 
     def redraw_one(self, genes: Genes, rng: np.random.Generator) -> Genes:
         """A copy with one gene drawn afresh."""
-        child, place = genes.copy(), rng.integers(len(genes))
-        child[place] = self.values[place][rng.integers(len(self.values[place]))]
+        child, place = genes.copy(), int(rng.integers(len(genes)))
+        child[place] = self.values[place][int(rng.integers(len(self.values[place])))]
         return child
 
     def first_allowed(self, breed: Callable[[], Genes], rng: np.random.Generator) -> Genes:
