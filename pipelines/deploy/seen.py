@@ -13,7 +13,8 @@ from features.files import atomic_path
 from features.photos import PhotoSet, copies_of, copy_signatures
 from pipelines.deploy.card import Card, sketch_of
 
-_SIGNATURES = "learnt.npz"
+# Thumbnails of every training photo belong in the folder that is never sent to MLflow.
+_SIGNATURES = Path("front", "learnt.npz")
 
 
 @dataclass(frozen=True)

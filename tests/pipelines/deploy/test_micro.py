@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 from features.errors import InputError
+from nas.anatomy import Anatomy
 from nas.genome import Genome, Layout, Ranges
 from nas.network import build_network
+from pipelines.deploy.card import Card, sketch_of
 from pipelines.deploy.conversion import convert
 from pipelines.deploy.inference import Classifier
+from pipelines.deploy.metadata import add_metadata
 from pipelines.deploy.micro import arena_bytes, c_header
 
 runtime = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
@@ -41,6 +44,11 @@ def on_micro(interpreter, photos):
     return np.array(answers)
 
 
+def measured_arena(interpreter, capfd):
+    interpreter.print_allocations()
+    return int(re.search(r"allocation total (\d+)", capfd.readouterr().err)[1])
+
+
 def test_the_shipped_model_gives_the_same_answers(shipped):
     classifier, photos = Classifier(shipped.run), shipped.photos.pixels(32)[shipped.split.test]
     arena = shipped.result["model"]["arena_bytes"]
@@ -62,10 +70,27 @@ def test_the_arena_suffices_and_is_within_15_percent(seed, capfd):
     interpreter = runtime.Interpreter.from_bytes(content, arena_size=arena_bytes(content))
     expected = Classifier(content).probabilities(photos)
     assert on_micro(interpreter, photos) == pytest.approx(expected, abs=0.02)
-    interpreter.print_allocations()
-    measured = int(re.search(r"allocation total (\d+)", capfd.readouterr().err)[1])
+    measured = measured_arena(interpreter, capfd)
     assert measured <= arena_bytes(content) <= 1.15 * measured
     assert "(resolver).AddSoftmax();" in c_header(content, photos[0])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_search_s_arithmetic_predicts_the_arena_and_the_file(seed, capfd):
+    rng = np.random.default_rng(100 + seed)
+    genome = Genome.from_genes(rng.choice(values) for values in Ranges().values())
+    layout = Layout(False, "flatten", "valid", 2) if seed % 4 == 3 else Layout(batch_norm=False)
+    model = build_network(genome, layout, 4, 48)
+    # Fresh biases are all zero, and would be left out of the file.
+    model.set_weights([each + rng.normal(0, 0.02, each.shape) for each in model.get_weights()])
+    classes = tuple(f"variety number {index}" for index in range(4))
+    card = Card(classes, True, sketch_of(rng.bytes(32).hex() for _ in range(50)))
+    photos = rng.integers(0, 256, (2, 48, 48, 3), dtype=np.uint8)
+    content = add_metadata(convert(model, "int8", photos), card)
+    measured = measured_arena(runtime.Interpreter.from_bytes(content, arena_size=2**21), capfd)
+    estimate = Anatomy(genome, layout, 4, 48)
+    assert estimate.ram_bytes == pytest.approx(measured, rel=0.15)
+    assert len(content) <= estimate.file_bytes <= len(content) + 1000
 
 
 @pytest.mark.parametrize("compiler", ["gcc -std=c11", "g++ -std=c++11"])
