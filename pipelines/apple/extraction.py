@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,10 @@ def extract(
     saved = time.monotonic()
     with stage("Extracting features") as update:
         try:
-            for place, found in run.stream(_extract_chunk, unknown(), sources, gpu=True):
+            # With everything in the cache, Ray need not even start.
+            first = next(jobs := unknown(), None)
+            results = run.stream(_extract_chunk, chain([first], jobs), sources, gpu=True)
+            for place, found in results if first else ():
                 for number, features in found.items():
                     stores[number].add(sent[place], features)
                 update(len(keys) / count, f"{len(keys):,} of {count:,} photos")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.augment import Pixels, to_pixels
-from features.backbones import Backbone
+from features.backbones.weights import Backbone, Tensors
 from features.cache import hash_of
 from features.errors import InputError
 from pipelines.apple.budget import fine_tuning_seconds
@@ -45,7 +45,7 @@ def fine_tune(run: Run[Any], sources: Sequence[Source], rows: Rows) -> list[Sour
         rows.labels[fit],
         len(run.photos.classes),
         settings.fine_tuning,
-        fine_tuning_seconds(run, len(sources)),
+        fine_tuning_seconds(run, sources),
         settings.seed,
     )
     taught = [size, settings.fine_tuning, settings.seed, *plan]
@@ -57,13 +57,13 @@ def fine_tune(run: Run[Any], sources: Sequence[Source], rows: Rows) -> list[Sour
     if short := [jobs[name].name for name in jobs if done[name]["cut_short"]]:
         run.notes.append(f"The budget cut short the fine-tuning of {'; '.join(short)}.")
     return [
-        replace(source, backbone=_tuned(source, run.job_arrays(name), done[name]["digest"]))
+        _with_weights(source, dict(run.job_arrays(name)), done[name]["digest"])
         for name, source in jobs.items()
     ]
 
 
-def _tuned(source: Source, arrays: Any, digest: str) -> Backbone:
-    return Backbone(source.backbone.name, dict(arrays), digest)
+def _with_weights(source: Source, tensors: Tensors, digest: str) -> Source:
+    return replace(source, backbone=Backbone(source.backbone.name, tensors, digest))
 
 
 def _train(lesson: _Lesson, source: Source) -> Outcome:

@@ -54,14 +54,13 @@ def search_masks(run: Run[Any], pool: Pool) -> Search:
     """Search the pool with the optimizer of the settings."""
     fitness, size = mask_fitness(run.settings, pool), likely_file_cost(run.settings, pool)
     optimizer = new_optimizer(run.settings, pool, size)
-    macs = pool.cost("macs")(np.ones(len(pool), bool))
     run.search(
         "Searching for a mask",
         {_NAME: optimizer},
         MaskFitness.__call__,
         fitness,
         batch_size=_BATCH,
-        deadline=run.deadline - export_seconds(run, macs),
+        deadline=run.deadline - export_seconds(run, pool.sources),
         best=_best,
     )
     if optimizer.last_generation < optimizer.generations:

@@ -46,6 +46,11 @@ class Source:
         return title if self.view.name == "plain" else f"{title}, {self.view.name}"
 
     @property
+    def macs(self) -> int:
+        """The multiplications that one photo takes."""
+        return sum(each.macs for each in self.stages)
+
+    @property
     def identity(self) -> str:
         """Everything that the features of a photo depend on."""
         return repr((self.view, self.backbone, self.size, self.precision, len(self.stages)))
@@ -61,14 +66,20 @@ def require_weights(settings: AppleSettings) -> None:
 
 
 def open_sources(run: Run[Any]) -> list[Source]:
-    """Every backbone of the settings behind every view."""
-    asked = run.settings.features
+    """The run's sources, with the weights that it began with."""
     with stage("Loading the backbones"):
-        backbones = [load_backbone(name, asked.weights.get(name)) for name in asked.backbones]
-        _require_same_weights(run, backbones)
-        pixels, learnt = run.photos.pixels(asked.image_size), run.split.folds[0][0]
-        views = [fit_view(name, pixels, learnt, asked.sigma) for name in asked.views]
-        sources = [_shippable(run, view, backbone) for view in views for backbone in backbones]
+        sources = plan_sources(run)
+    _require_same_weights(run, list(dict.fromkeys(source.backbone for source in sources)))
+    return sources
+
+
+def plan_sources(run: Run[Any]) -> list[Source]:
+    """Every backbone of the settings behind every view, as far as it could be shipped."""
+    asked = run.settings.features
+    backbones = [load_backbone(name, asked.weights.get(name)) for name in asked.backbones]
+    pixels, learnt = run.photos.pixels(asked.image_size), run.split.folds[0][0]
+    views = [fit_view(name, pixels, learnt, asked.sigma) for name in asked.views]
+    sources = [_shippable(run, view, backbone) for view in views for backbone in backbones]
     if not any(source.stages for source in sources):
         raise InputError(
             f"No features can be had within {file_size(run.settings.max_bytes)}. Raise --max-kb, "
