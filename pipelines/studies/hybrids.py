@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from features.backbones import BACKBONES, build_network
+from features import backbones
 from pipelines.apple.assembly import assemble
 from pipelines.apple.extraction import Features
 from pipelines.apple.head import fit_classifier
@@ -77,7 +77,7 @@ class Hybrid:
 
 def single_name(source: Source) -> str:
     """Such as ST-VGG-16."""
-    return f"{VIEW_TAGS[source.view.name]}-{BACKBONES[source.backbone.name].title}"
+    return f"{VIEW_TAGS[source.view.name]}-{backbones.BACKBONES[source.backbone.name].title}"
 
 
 def score_single(evidence: Evidence, job: tuple[int, bool]) -> Outcome:
@@ -129,7 +129,7 @@ def measure_model(evidence: Evidence, job: int | tuple[Hybrid, Mask]) -> dict[st
     """The device cost of a single network, given by number, or of a hybrid with its mask."""
     if isinstance(job, int):
         source = evidence.pool.sources[job]
-        network = build_network(source.backbone, source.size, len(source.stages))
+        network = backbones.build_network(source.backbone, source.size, len(source.stages))
         last = keras.layers.Dense(len(evidence.classes))
         model = keras.Sequential([view_model(source.view, source.size), network, last])
     else:
