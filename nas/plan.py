@@ -39,7 +39,8 @@ def plan_search(
 ) -> Plan:
     """A search that takes about `seconds`, refit included. `full_steps` is a whole training."""
     starter, sizes = space.starter(), sorted(space.image_sizes)
-    finalists = max(workers, 4 if seconds >= 200 else 2)
+    # Finalists differ in length, so a cluster needs two rounds of them to stay busy.
+    finalists = 2 * workers if workers > 8 else max(workers, 4 if seconds >= 200 else 2)
     rounds = math.ceil(finalists / workers)
     # With little time, training a plain network well beats comparing many.
     final_share = 0.5 if seconds >= 45 else 0.7

@@ -1,4 +1,4 @@
-"""Several searches behind one ask and tell: replayed from the journal, batched, and kept to time."""
+"""Several searches behind one ask and tell: replayed from the journal, batched and kept to time."""
 
 import math
 import time

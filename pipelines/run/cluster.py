@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -22,6 +21,7 @@ from pipelines.run.limits import local_cores, local_workers, memory_limit
 from pipelines.run.progress import say
 from pipelines.run.scratch import scratch_folder
 from pipelines.run.settings import ClusterSettings
+from pipelines.run.undertaker import undertaker
 
 __all__ = ["Cluster", "cluster_address", "connect", "local_cores"]
 
@@ -122,13 +122,12 @@ def connect(settings: ClusterSettings | None = None, gpus: int | None = None) ->
     with ExitStack() as started:
         if not ray.is_initialized():
             address = cluster_address(settings)
-            folder = None if address else started.enter_context(scratch_folder())
-            started.callback(ray.shutdown, wait_for_processes=True)
             with warnings.catch_warnings(action="ignore"), _own_termination():
-                if folder:
-                    _start_private(settings.workers or local_workers(), gpus, folder)
-                elif address:
+                if address:
+                    started.callback(ray.shutdown)
                     join(address, **_QUIET)
+                else:
+                    _start_private(settings.workers or local_workers(), gpus, started)
         yield Cluster(settings)
 
 
@@ -145,7 +144,7 @@ def _own_termination() -> Iterator[None]:
             signal.signal(signal.SIGTERM, handler)
 
 
-def _start_private(cores: int, gpus: int | None, folder: Path) -> None:
+def _start_private(cores: int, gpus: int | None, started: ExitStack) -> None:
     """Start Ray so that it listens on loopback only and contacts no one."""
     import ray
     from ray._private import ray_constants, services
@@ -154,7 +153,10 @@ def _start_private(cores: int, gpus: int | None, folder: Path) -> None:
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     memory = memory_limit()
     store = int(min(_STORE_SHARE * memory, _LARGEST_STORE)) if memory < math.inf else None
+    folder, marks = started.enter_context(scratch_folder()), started.enter_context(undertaker())
+    started.callback(ray.shutdown)
     with (
+        mock.patch.dict(os.environ, marks),
         # The variable binds Ray's processes to loopback; the constant is this process's copy.
         mock.patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
         # At Ray's usual low priority, any other busy program would all but stop the search.

@@ -76,7 +76,7 @@ def conduct(settings: S, pipeline: Pipeline[S], started: float) -> Result:
         except (KeyboardInterrupt, OSError, SearchError) as stop:
             stop.add_note(f"Finished work is kept in {folder.path}. The same command resumes it.")
             raise
-    summarise(result, run.settings, tracker.caught_up)
+    summarise(result, run.settings, tracker.page)
     return result
 
 

@@ -24,16 +24,19 @@ def announce_photos(photos: "PhotoSet", split: "Split") -> None:
     say(f"{len(photos):,} photos of {classes} classes: {parts}, {test:,} to test.")
 
 
-def summarise(result: Mapping[str, Any], settings: Settings, tracked: bool) -> None:
-    """The closing lines: the score, the file, and what to do next."""
+def summarise(result: Mapping[str, Any], settings: Settings, page: str | None) -> None:
+    """The closing lines: the score, the file, and what to do next. `page` is MLflow's."""
     test, model, folder = result["test"], result["model"], settings.folder
     low, high = map(percent, test["interval"])
     photos = "test photos of the drawn sample" if result["sample"] else "test photos"
     trials = f"in MLflow at {tracking_uri()}, with the model {settings.registered_name}"
-    if not tracked:
+    if not page:
         trials = "MLflow is behind. The same command catches it up once it can be reached."
     elif not tracking_uri().startswith("http"):
         trials += "\n            make ui, or: MLFLOW_DISABLE_TELEMETRY=true mlflow ui"
+        trials += f"\n            then http://127.0.0.1:5000{page}"
+    else:
+        trials += f"\n            {tracking_uri().rstrip('/')}{page}"
     lines = [
         f"\nDone in {clock(result['seconds'])}.",
         f"  Accuracy  {percent(test['accuracy'])} on {test['photos']:,} {photos} "

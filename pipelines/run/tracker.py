@@ -42,6 +42,12 @@ class Tracker(threading.Thread):
         self._status = "FINISHED"
         self._heard = time.monotonic()
 
+    @property
+    def page(self) -> str | None:
+        """The parent run's place in MLflow's pages, once MLflow has caught up."""
+        mirror = self._mirror if self.caught_up else None
+        return f"/#/experiments/{mirror.experiment}/runs/{mirror.parent}" if mirror else None
+
     def run(self) -> None:
         while not self._ending.is_set():
             self._attempt(end=False)

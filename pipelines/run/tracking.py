@@ -18,7 +18,7 @@ from pipelines.run.configuration import flattened
 from pipelines.run.settings import Settings
 
 _RUN, _TRIAL, _PUBLISHED = "orchard.run", "orchard.trial", "orchard.published"
-_UNPUBLISHED = ("trials", "front", "learnt.npz")  # The last holds thumbnails of the photos.
+_UNPUBLISHED = ("trials", "front")
 _MEASURED = ("test", "model", "search", "selection")
 
 
@@ -36,6 +36,7 @@ class Mirror:
         self.client = MlflowClient()
         self.experiment = self._experiment(settings.tracking.experiment)
         self.children: dict[str, Any] = {}
+        self._child_of: dict[str, str] = {}
         self.parent = self._find_runs() or self._create(folder.resolve().name, {})
         self._describe_parent()
         self._trials, self._best = 0, dict[str, float]()
@@ -49,12 +50,13 @@ class Mirror:
         if improved:
             self._best[record["search"]] = best["fitness"]
         known = self.children.pop(record["id"], None)
-        if known and known.status in ("FINISHED", "FAILED"):
-            return
         started = record.get("started", self.header["started"])
         ended = _ms(started + record.get("seconds", 0))
         tags = {"mlflow.parentRunId": self.parent, _TRIAL: record["id"]}
         child = known.run_id if known else self._create(record["id"], tags, _ms(started))
+        self._child_of.update(dict.fromkeys((score["id"] for score in scores), child))
+        if known and known.status in ("FINISHED", "FAILED"):
+            return
         numbers = {"fitness": best["fitness"], "seconds": record.get("seconds"), **best["metrics"]}
         metrics = _metrics(numbers, ended) + _curve(best["metrics"].get("curve", ()), ended)
         if len(record["scores"]) > 1:
@@ -96,6 +98,7 @@ class Mirror:
             within = path.parent.relative_to(self.folder).as_posix()
             self.client.log_artifact(self.parent, str(path), None if within == "." else within)
             self._heard()
+        self._mark_winner(result["search"]["winner"]["trial"])
         self._register(result)
         self._log(self.parent, tags={_PUBLISHED: state})
 
@@ -105,6 +108,13 @@ class Mirror:
             if child.status == "RUNNING" and status != "KILLED":
                 self.client.set_terminated(child.run_id, "KILLED")
         self.client.set_terminated(self.parent, status)
+
+    def _mark_winner(self, trial: str) -> None:
+        query = f"tags.`{_RUN}` = '{self.header['id']}' and tags.winner = 'true'"
+        for earlier in self.client.search_runs([self.experiment], query):
+            self.client.delete_tag(earlier.info.run_id, "winner")
+        if trial in self._child_of:
+            self._log(self._child_of[trial], tags={"winner": "true"})
 
     def _register(self, result: Mapping[str, Any]) -> None:
         from pipelines.deploy.pyfunc import save_pyfunc
@@ -133,7 +143,9 @@ class Mirror:
         found = self.client.get_experiment_by_name(name)
         if found and found.lifecycle_stage == "deleted":
             self.client.restore_experiment(found.experiment_id)
-        return str(found.experiment_id if found else self.client.create_experiment(name))
+        # Without a kind, MLflow's pages take the experiment for one on language models.
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        return str(found.experiment_id if found else self.client.create_experiment(name, tags=kind))
 
     def _find_runs(self) -> str | None:
         parent, page, query = None, None, f"tags.`{_RUN}` = '{self.header['id']}'"
