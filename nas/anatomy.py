@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from nas.arena import planned_bytes
 from nas.genome import Block, Genome, Layout
 
-# Ops that an activation adds to an int8 file, and copies of its tensor that are alive at once.
+# Ops that an activation adds to an int8 file.
 _EXTRA_OPS = {"relu": 0, "swish": 2}
-_LIVE_COPIES = {"relu": 1, "swish": 3}
 _FILE_OVERHEAD = 4400
 
 
@@ -78,13 +78,19 @@ class Anatomy:
     @property
     def ram_bytes(self) -> int:
         """The tflite-micro arena of the int8 model, erring a few percent high."""
-        peak = 2 * 3 * self.image_size**2
+        # Each operator's output, and for how many more steps it is read. The first four are the
+        # photo as uint8, as int8, scaled and shifted.
+        outputs = [(3 * self.image_size**2, 1)] * 4
         for stage in self.stages:
-            taken = stage.side**2 * stage.channels
             made, pooled = (n**2 * stage.block.filters for n in (stage.convolved, stage.pooled))
-            copies = _LIVE_COPIES.get(stage.block.activation, 2)
-            peak = max(peak, taken + made, made + pooled, copies * stage.activated)
-        return math.ceil(1.08 * (peak + 3600 + 8 * self._filters + 150 * self._extra_ops))
+            extra = _EXTRA_OPS.get(stage.block.activation, 1)
+            # Swish reads its input twice: for the sigmoid, and for the product.
+            activation = [(stage.activated, max(1, extra)), *[(stage.activated, 1)] * extra]
+            late = stage.block.pool == "max"
+            outputs += [(made, 1), *activation] if late else [*activation, (pooled, 1)]
+        outputs.append((self.head_inputs, 1))
+        plan = planned_bytes((size, at, at + life) for at, (size, life) in enumerate(outputs))
+        return math.ceil(1.02 * plan) + 4800 + 8 * self._filters + 150 * self._extra_ops
 
     @property
     def file_bytes(self) -> int:

@@ -10,6 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 from features.errors import InputError
+from nas.arena import planned_bytes
 from pipelines.deploy.card import SAMPLE_NOTICE
 from pipelines.deploy.graph import ALIGNMENT, Graph
 from pipelines.deploy.inference import Classifier
@@ -59,12 +60,12 @@ def arena_bytes(content: bytes) -> int:
             kept += _PER_CHANNEL * int(graph.tensors[op.outputs[0]].shape[-1])
         kept += _PER_TABLE * (graph.name(op) == "ELU")
     # While it plans, the interpreter borrows the space that the activations will take.
-    working = max(_planned_bytes(graph), _PLANNING_PER_TENSOR * len(graph.tensors))
+    working = max(_activation_bytes(graph), _PLANNING_PER_TENSOR * len(graph.tensors))
     return 256 * math.ceil((kept + working) / 256)
 
 
-def _planned_bytes(graph: Graph) -> int:
-    """Lay the activations out as the interpreter does: largest first, each in the lowest gap."""
+def _activation_bytes(graph: Graph) -> int:
+    """The space that the computed tensors share."""
     lives = {graph.main.inputs[0]: [0, 0]}
     scratch = []
     for step, op in enumerate(graph.operators, 1):
@@ -74,14 +75,7 @@ def _planned_bytes(graph: Graph) -> int:
         if graph.name(op) == "MEAN":
             scratch.append((4 * _bytes_of(graph.tensors[op.outputs[0]]), step, step))
     buffers = [(_bytes_of(graph.tensors[index]), *life) for index, life in lives.items()]
-    placed: list[tuple[int, ...]] = []
-    for size, first, last in sorted([*buffers, *scratch], reverse=True):
-        offset = 0
-        for start, end, born, dead in sorted(placed):
-            if born <= last and first <= dead and start < offset + size:
-                offset = max(offset, end)
-        placed.append((offset, offset + size, first, last))
-    return max(end for _, end, _, _ in placed)
+    return planned_bytes([*buffers, *scratch])
 
 
 def _bytes_of(tensor: Any) -> int:

@@ -89,7 +89,7 @@ def test_the_search_s_arithmetic_predicts_the_arena_and_the_file(seed, capfd):
     content = add_metadata(convert(model, "int8", photos), card)
     measured = measured_arena(runtime.Interpreter.from_bytes(content, arena_size=2**21), capfd)
     estimate = Anatomy(genome, layout, 4, 48)
-    assert estimate.ram_bytes == pytest.approx(measured, rel=0.15)
+    assert measured <= estimate.ram_bytes <= 1.15 * measured
     assert len(content) <= estimate.file_bytes <= len(content) + 1000
 
 
