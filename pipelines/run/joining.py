@@ -3,9 +3,9 @@
 import importlib
 import json
 import os
-import queue
 import socket
-import threading
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -17,7 +17,13 @@ from pipelines.run.progress import say
 
 _PACKAGES = ("configs", "features", "nas", "pipelines", "selection")
 _JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # Set by `ray job submit`.
-_ANSWER_SECONDS = 10
+_CONNECTING_SECONDS, _ANSWER_SECONDS = 10, 15
+_LIST_NODES = """
+import sys
+from ray._raylet import GcsClient
+nodes = GcsClient(address=sys.argv[1]).get_all_node_info()
+print(*(name.hex() for name, node in nodes.items() if node.state == node.ALIVE))
+"""
 _FORM = "Give HOST:PORT as `ray start --head` printed it (port 6379 by default), or auto."
 
 
@@ -42,8 +48,9 @@ def join(address: str, **options: Any) -> None:
         raise
     except ray.exceptions.AuthenticationError:
         raise InputError(
-            f"the Ray cluster at {address} refused the token. Set RAY_AUTH_TOKEN to the cluster's "
-            "own, which is in ~/.ray/auth_token on its head unless it was given one."
+            f"the token for the Ray cluster at {address} is missing or wrong. Set RAY_AUTH_TOKEN "
+            "to what `ray get-auth-token` prints on its head. If it was started with "
+            "RAY_AUTH_MODE=disabled, set that here too."
         ) from None
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(
@@ -62,35 +69,25 @@ def leave_job_folder() -> None:
 def _require_node_here(address: str) -> None:
     """Check what `ray.init` would wait minutes for: a head that answers, and a local node of it."""
     from ray._private import services
+    from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+    from ray.exceptions import AuthenticationError
 
     head = services.canonicalize_bootstrap_address(address)
     host, _, port = head.rpartition(":")
-    socket.create_connection((host.strip("[]"), int(port)), _ANSWER_SECONDS).close()
-    if not _living_nodes(head) & set(services.find_node_ids()):
+    socket.create_connection((host.strip("[]"), int(port)), _CONNECTING_SECONDS).close()
+    ensure_token_if_auth_enabled(create_token_if_missing=False)
+    try:
+        # In a process of its own, because Ray's client can be neither hurried nor interrupted.
+        asking = [sys.executable, "-c", _LIST_NODES, head]
+        answer = subprocess.run(asking, capture_output=True, timeout=_ANSWER_SECONDS)
+    except subprocess.TimeoutExpired:
+        answer = None
+    if answer and b"AuthenticationError" in answer.stderr:
+        raise AuthenticationError("")
+    if not answer or answer.returncode:
+        raise ConnectionError("what listens there does not answer as Ray does")
+    if not any(node.encode() in answer.stdout for node in services.find_node_ids()):
         raise InputError(
             f"this machine is not a node of the Ray cluster at {address}. Make it one with "
             f"`ray start --address {address} --num-cpus 0`, or run the command on the head."
         )
-
-
-def _living_nodes(head: str) -> set[str]:
-    from ray._raylet import GcsClient
-
-    answers: queue.SimpleQueue[set[str] | Exception] = queue.SimpleQueue()
-
-    def ask() -> None:
-        try:
-            nodes = GcsClient(address=head).get_all_node_info(timeout=_ANSWER_SECONDS)
-            answers.put({name.hex() for name, node in nodes.items() if node.state == node.ALIVE})
-        except Exception as error:
-            answers.put(error)
-
-    # In a thread, because Ray's client can be neither hurried nor interrupted.
-    threading.Thread(target=ask, daemon=True).start()
-    try:
-        answer = answers.get(timeout=_ANSWER_SECONDS)
-    except queue.Empty:
-        raise TimeoutError("what listens there does not answer as Ray does") from None
-    if isinstance(answer, Exception):
-        raise answer
-    return answer

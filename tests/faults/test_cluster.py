@@ -110,14 +110,14 @@ def test_a_cluster_out_of_reach_is_refused(start, host, tmp_path):
 def test_an_address_that_is_no_head_is_refused(start, host, address, words):
     mute = "import socket, time; s = socket.create_server(('127.0.0.1', 8000)); time.sleep(600)"
     start([sys.executable, "-c", mute], host).until(host.listening)
-    assert words in refusal(start, host, RAY_ADDRESS=address)
+    assert words in refusal(start, host, RAY_ADDRESS=address, RAY_AUTH_TOKEN="any")
 
 
 @pytest.mark.slow
-def test_a_wrong_token_and_a_cluster_without_cpus_are_refused(start, nodes):
+def test_a_wrong_token_and_a_cluster_without_cpus_are_refused(start, nodes, tmp_path):
     nodes.only()
-    wrong = nodes.variables | {"RAY_AUTH_TOKEN": "wrong"}
-    assert "refused the token" in refusal(start, nodes.head, "--address", ADDRESS, **wrong)
+    for token in ({"RAY_AUTH_TOKEN": "wrong"}, {"HOME": tmp_path}):
+        assert "missing or wrong" in refusal(start, nodes.head, "--address", ADDRESS, **token)
     flags = "--address", ADDRESS, "--set", "cluster.patience=2"
     output = refusal(start, nodes.head, *flags, status=1, **nodes.variables)
     assert "no node of the Ray cluster has a CPU" in output
