@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -27,7 +28,8 @@ def exit_status(job: Callable[[], object], hint: str = "") -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For names that the locale cannot spell.
     farewell = f"Stopped. {hint}".strip()
-    with _prompt_stops(farewell) as stopping:
+    quiet = warnings.catch_warnings(action=None if sys.warnoptions else "ignore")
+    with quiet, _prompt_stops(farewell) as stopping:
         try:
             job()
         except BrokenPipeError:

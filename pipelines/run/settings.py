@@ -15,6 +15,8 @@ from pydantic import (
     model_validator,
 )
 
+from features.secrets import redacted
+
 FORMAT = 1
 """The version of a run folder's files."""
 
@@ -145,7 +147,7 @@ class Settings(Section):
     @property
     def data_name(self) -> str:
         """A short name for the photos, safe in a path or a registry."""
-        stem = "sample" if self.data is None else Path(self.data.partition("?")[0]).stem
+        stem = "sample" if self.data is None else Path(redacted(self.data)).stem
         return re.sub(r"[^\w-]+", "_", stem).strip("_") or "photos"
 
     @property

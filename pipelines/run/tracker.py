@@ -5,21 +5,20 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from features.secrets import redacted
 from nas.search.journal import Journal
 from pipelines.run.progress import say
 from pipelines.run.settings import Settings
 
-if TYPE_CHECKING:
-    from pipelines.run.tracking import Mirror
-
 _POLL_SECONDS = 1.0
 _RETRY_SECONDS = 5.0
 _SILENCE_SECONDS = 30.0
 _BRIEF_SECONDS = 3.0
+_LONG_BACKLOG = 100
 
 
 def tracking_uri() -> str:
@@ -31,8 +30,12 @@ class Tracker(threading.Thread):
     """Follows the journal until `finish`. After an outage it finds out what is missing."""
 
     def __init__(self, settings: Settings, folder: Path, journal: Journal) -> None:
+        # Here, not in the thread: two threads importing one library can see it half made.
+        from pipelines.run.tracking import Mirror
+
         super().__init__(name="mlflow", daemon=True)
-        self.settings, self.folder, self.journal = settings, folder, journal
+        self.journal = journal
+        self._open_mirror = partial(Mirror, settings, folder, journal.records[0], self._hear)
         self.result: Mapping[str, Any] | None = None
         self.caught_up = False
         self._mirror: Mirror | None = None
@@ -58,9 +61,11 @@ class Tracker(threading.Thread):
         """Write what remains and close the parent run, for as long as MLflow keeps answering."""
         self._status, self._heard = status, time.monotonic()
         self._ending.set()
+        self.join(_BRIEF_SECONDS)
         if status == "KILLED":
-            self.join(_BRIEF_SECONDS)
             return
+        if len(self.journal.records) - self._position > _LONG_BACKLOG and not self._failures:
+            say("Bringing MLflow up to date ...")
         while self.is_alive():
             patience = _BRIEF_SECONDS if self._failures > 1 else _SILENCE_SECONDS
             if time.monotonic() - self._heard > patience:
@@ -82,10 +87,8 @@ class Tracker(threading.Thread):
         return True
 
     def _catch_up(self, end: bool) -> None:
-        from pipelines.run.tracking import Mirror
-
         if self._mirror is None:
-            self._mirror = Mirror(self.settings, self.folder, self.journal.records[0], self._hear)
+            self._mirror = self._open_mirror()
             self._position = 0
         while self._position < len(self.journal.records) and self._status != "KILLED":
             if (record := self.journal.records[self._position])["event"] == "trial":

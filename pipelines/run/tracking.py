@@ -50,7 +50,7 @@ class Mirror:
         if improved:
             self._best[record["search"]] = best["fitness"]
         known = self.children.pop(record["id"], None)
-        started = record.get("started", self.header["started"])
+        started: float = record.get("started") or self.header["started"]
         ended = _ms(started + record.get("seconds", 0))
         tags = {"mlflow.parentRunId": self.parent, _TRIAL: record["id"]}
         child = known.run_id if known else self._create(record["id"], tags, _ms(started))

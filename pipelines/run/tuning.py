@@ -7,7 +7,6 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -23,7 +22,8 @@ from nas.search.searcher import OptimizerSearcher
 from pipelines.run.cluster import Cluster
 from pipelines.run.progress import say
 from pipelines.run.scratch import scratch_folder
-from pipelines.run.worker import Objective, Outcome, score_batch, settle_in, timed, worn_out
+from pipelines.run.trial import BatchTrial, Parcel
+from pipelines.run.worker import Objective, Outcome
 
 _MOST_TRIALS_AT_ONCE = 4096
 _QUEUED_SECONDS = 120
@@ -35,49 +35,6 @@ _TUNE_ENVIRONMENT = {
     # The journal is what resumes a run, so Tune's snapshots of every trial are wasted work.
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
 }
-
-
-@dataclass(repr=False)
-class _Parcel:
-    """Carries data to or from a trial without Tune copying, printing or keeping it for ever."""
-
-    content: Any
-
-    def __deepcopy__(self, memo: Any) -> "_Parcel":
-        return self
-
-    def take(self) -> Any:
-        content, self.content = self.content, None
-        return content
-
-
-class _Trial(tune.Trainable):
-    """Scores one batch. Its process is reused, so libraries and shared data load once."""
-
-    def setup(self, config: dict[str, Any]) -> None:
-        settle_in()
-        self.objective, self.shared = ray.get(config["work"].content)
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        if worn_out():
-            self._leave_no_folder()
-            ray.actor.exit_actor()  # The batch has not begun, so it just goes to a new worker.
-        return True
-
-    def step(self) -> dict[str, Any]:
-        self._leave_no_folder()
-        batch = self.config["batch"].take()
-        try:
-            answer = timed(score_batch, self.objective, self.shared, *batch)
-        except ImportError as error:
-            return {"fitness": 0, "lacking": str(error), "done": True}
-        best = max(outcome.value.checked().fitness for outcome in answer[0])
-        return {"fitness": best, "answer": _Parcel(answer), "done": True}
-
-    def _leave_no_folder(self) -> None:
-        """Tune makes one for each trial, which would stay on the node until Ray is stopped."""
-        os.chdir(os.environ["TUNE_ORIG_WORKING_DIR"])
-        shutil.rmtree(self.logdir, ignore_errors=True)
 
 
 class _KeepWorkers(FIFOScheduler):
@@ -110,7 +67,7 @@ class _CampaignSearcher(OptimizerSearcher):
         first: Sequence[Batch],
         arguments: Callable[[Batch], Sequence[Any]],
     ) -> None:
-        super().__init__(campaign, lambda b: {"batch": _Parcel(arguments(b))}, "fitness", "max")
+        super().__init__(campaign, lambda b: {"batch": Parcel(arguments(b))}, "fitness", "max")
         self._queue.extend(first)
         self._workers = campaign.workers
 
@@ -218,7 +175,7 @@ def run_on_tune(
     """
     searcher = _CampaignSearcher(campaign, first, arguments)
     referee = _Referee(campaign, searcher, report, after_trial)
-    needs, shared = cluster.resources(gpu), _Parcel(ray.put(work))
+    needs, shared = cluster.resources(gpu), Parcel(ray.put(work))
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     while not campaign.finished:
         try:
@@ -235,7 +192,7 @@ def run_on_tune(
 
 
 def _fit(
-    searcher: _CampaignSearcher, referee: _Referee, needs: dict[str, float], work: _Parcel
+    searcher: _CampaignSearcher, referee: _Referee, needs: dict[str, float], work: Parcel
 ) -> None:
     with (
         scratch_folder() as storage,
@@ -243,7 +200,7 @@ def _fit(
         warnings.catch_warnings(action="ignore"),
     ):
         tune.Tuner(
-            tune.with_resources(_Trial, tune.PlacementGroupFactory([needs])),
+            tune.with_resources(BatchTrial, tune.PlacementGroupFactory([needs])),
             param_space={"work": work},
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
