@@ -1,7 +1,7 @@
 """Stock Keras layers, shaped and filled from a backbone's tensors."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from features.backbones.weights import Backbone
 from features.errors import InputError
 
-Map = keras.KerasTensor
+Map: TypeAlias = keras.KerasTensor
 Activation = str | Callable[[], keras.Layer] | None
 
 _MEAN = np.array([0.485, 0.456, 0.406])

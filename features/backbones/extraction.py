@@ -4,7 +4,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from features.backbones.network import build_network
 from features.backbones.precision import Precision
@@ -30,14 +29,13 @@ class Extractor:
             network = build_network(backbone, size, depth)
         finally:
             keras.config.set_dtype_policy(usual)
+        # The traced function holds its variables only weakly.
+        self._network = network
         self.width = network.output.shape[-1]
         # A few photos at a time keep a CPU's maps in its cache; a GPU wants many.
         self._shape = (32 if tf.config.get_visible_devices("GPU") else 4, size, size, 3)
         traced = tf.function(lambda pixels: network(pixels, training=False), autograph=False)
-        # oneDNN rearranges a constant kernel once, and a variable's at every call.
-        self._forward = convert_variables_to_constants_v2(
-            traced.get_concrete_function(tf.TensorSpec(self._shape, tf.float32))
-        )
+        self._forward = traced.get_concrete_function(tf.TensorSpec(self._shape, tf.float32))
 
     def __call__(self, pixels: NDArray[np.uint8] | NDArray[np.float32]) -> NDArray[np.float32]:
         features = np.empty((len(pixels), self.width), np.float32)
@@ -45,6 +43,6 @@ class Extractor:
         for start in range(0, len(pixels), len(batch)):
             photos = pixels[start : start + len(batch)]
             batch[: len(photos)] = photos
-            (result,) = self._forward(tf.constant(batch))
+            result = self._forward(tf.constant(batch))
             features[start : start + len(photos)] = result.numpy()[: len(photos)]
         return features

@@ -110,6 +110,12 @@ class AppleSettings(Settings):
     search: SearchSettings = SearchSettings()
     classifier: ClassifierSettings = ClassifierSettings()
 
+    @model_validator(mode="after")
+    def _reach_the_hidden_layer(self) -> Self:
+        if self.fine_tuning.epochs and self.fine_tuning.hidden and self.features.depth:
+            raise ValueError("fine_tuning.hidden follows the last stage: set features.depth=null")
+        return self
+
     @property
     def renditions(self) -> list[tuple[int, str]]:
         """The forms of each photo that a run reads."""

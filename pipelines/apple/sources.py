@@ -108,7 +108,8 @@ def _shippable(run: Run[Any], view: View, backbone: Backbone) -> Source:
     stages = wanted
     while stages and limit and sum(each.bytes for each in stages) > limit:
         stages = () if asked.last_stage_only else stages[:-1]
-    precision = fastest_precision(backbone.name) if asked.precision == "fastest" else "float32"
+    fastest = asked.precision == "fastest"
+    precision: Precision = fastest_precision(backbone.name) if fastest else "float32"
     source = Source(view, backbone, asked.image_size, precision, stages)
     if len(stages) < len(wanted):
         part = f"after stage {len(stages)}" if stages else "altogether"

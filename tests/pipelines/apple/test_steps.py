@@ -37,6 +37,11 @@ def test_bad_settings_are_refused_with_the_choices(key, value, message):
         ScabSettings.load(**{key: value})
 
 
+def test_a_hidden_layer_that_would_be_cut_off_is_refused():
+    with pytest.raises(InputError, match="depth=null"):
+        ScabSettings.load(**{"fine_tuning.epochs": 1, "fine_tuning.hidden": 8})
+
+
 def test_changing_part_of_the_recipe_keeps_its_gentle_rate():
     recipe = ScabSettings.load(**{"fine_tuning.recipe.batch_size": 8}).fine_tuning.recipe
     assert (recipe.batch_size, recipe.learning_rate) == (8, 5e-4)
