@@ -50,7 +50,7 @@ def test_a_config_as_people_type_it(tmp_path):
         ({"network.head": "flaten"}, "Did you mean 'flatten'"),
         ({"preset": "quik"}, "Did you mean 'quick'"),
         ({"search.population": 2}, "greater than or equal to 4, got 2"),
-        ({"training.batch_size": 0}, "batch_size must be above 0, got 0"),
+        ({"training.batch_size": 0}, "batch_size must be at least 2, got 0"),
         ({"genes.filters": [9, 3]}, "the least and then the most"),
         ({"budget": "10"}, "needs its unit"),
         ({"budget": "5s"}, "at least"),
