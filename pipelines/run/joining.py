@@ -37,7 +37,8 @@ def join(address: str, **options: Any) -> None:
             f"{_FORM} From outside the cluster, use `ray job submit`."
         )
     submitted = json.loads(os.environ.get(_JOB_CONFIG, "{}")).get("runtime_env") or {}
-    modules = [*submitted.get("py_modules", ()), *map(importlib.import_module, _PACKAGES)]
+    own = (importlib.import_module(name).__path__[0] for name in _PACKAGES)
+    modules = [*submitted.get("py_modules", ()), *own]
     code = {"py_modules": modules, "excludes": ["__pycache__"]}
     try:
         # Without the variable, Ray refuses a submitted job that has modules or excludes too.

@@ -14,6 +14,7 @@ from unittest import mock
 import ray
 from ray import tune
 from ray.exceptions import RayError
+from ray.tune.execution.tune_controller import TuneController
 from ray.tune.schedulers import FIFOScheduler
 
 from nas.search.campaign import ATTEMPTS, Batch, Campaign, Report
@@ -56,6 +57,19 @@ class _KeepWorkers(FIFOScheduler):
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Tune starts queued trials anyway, and choosing would scan all past ones at each step."""
+
+
+_reuse_worker = TuneController._maybe_reuse_cached_actor
+
+
+def _reuse_unless_starting(controller: Any, trial: Any) -> bool:
+    """Tune ends a starting worker whenever an idle one can take its trial instead.
+
+    A search whose generations are shorter than a start-up would then never get a second worker.
+    """
+    own = controller._trial_to_actor.get(trial)
+    starting = own is not None and controller._actor_manager.is_actor_started(own)
+    return not starting and bool(_reuse_worker(controller, trial))
 
 
 class _CampaignSearcher(OptimizerSearcher):
@@ -197,6 +211,7 @@ def _fit(
     with (
         scratch_folder() as storage,
         mock.patch.dict(os.environ, _TUNE_ENVIRONMENT),
+        mock.patch.object(TuneController, "_maybe_reuse_cached_actor", _reuse_unless_starting),
         warnings.catch_warnings(action="ignore"),
     ):
         tune.Tuner(

@@ -45,6 +45,11 @@ def test_killed_workers_busy_or_idle_change_nothing(run, tmp_path):
     assert search.scores == optimizer(2).run(fitness).scores
 
 
+def test_generations_shorter_than_a_start_up_still_get_every_worker(run):
+    run.search("Searching", {"genes": optimizer()}, lambda _, c: [Score(1.0)] * len(c), None)
+    assert len({trial["worker"] for trial in records(run.folder.path)}) == 2
+
+
 @pytest.mark.slow
 def test_a_candidate_that_always_kills_its_worker_scores_worst(run, tmp_path):
     def objective(deaths, candidates):
