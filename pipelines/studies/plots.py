@@ -64,6 +64,7 @@ def box_plots(title: str, rows: Sequence[Row], by: str, measures: Sequence[str])
             medianprops={"color": ORANGE, "linewidth": 2},
         )
         panel.locator_params(axis="x", nbins=4)
+        panel.sharex(axes[0])
         panel.invert_yaxis()
     return figure
 

@@ -84,7 +84,8 @@ def _noises(settings: ScabSettings) -> dict[str, tuple[NoiseKind, float]]:
 def _harder_exams(run: Run[ScabSettings], sources: Sequence[Source]) -> Iterator[tuple[str, Exam]]:
     """The test photos augmented as the paper's were, then under each noise; extracted together."""
     settings, test, labels = run.settings, run.split.test, run.photos.labels
-    per_class = round(settings.augment.per_class * settings.split.test / (1 - settings.split.test))
+    share = round(settings.augment.per_class * settings.split.test / (1 - settings.split.test))
+    per_class = max(share, np.bincount(labels[test]).max())
     plan = plan_augmentation(test, labels, settings.augment.operations, per_class, settings.seed)
     noises, pixels = _noises(settings), run.photos.pixels(settings.features.image_size)
 
