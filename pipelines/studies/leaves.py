@@ -97,7 +97,9 @@ def compare(run: Run[LeafSettings], result: Result) -> None:
     ]
     with apple_recording(run) as record:
         _write(record, rows, run.photos.classes)
-        curve = {settings.search.optimizer: (range(len(history)), history)}
+        curve: dict[str, plots.Line] = {
+            settings.search.optimizer: (np.arange(len(history)), history)
+        }
         record.plot("fitness", plots.lines("The search", {("Generation", "Best fitness"): curve}))
 
 

@@ -99,17 +99,21 @@ def lines(title: str, panels: Mapping[tuple[str, str], Mapping[str, Line]]) -> F
     return figure
 
 
-def roc_and_precision(title: str, labels: Array, scores: Mapping[str, Array]) -> Figure:
-    """Curves for the second of two classes; with more, for all classes' decisions pooled."""
+def roc_and_precision(
+    title: str, labels: Array, scores: Mapping[str, Array], classes: Sequence[str]
+) -> Figure:
+    """Curves for the rarer of two classes; with more, for all classes' decisions pooled."""
+    rarer = int(2 * labels.sum() <= len(labels))
+    drawn = [rarer] if len(classes) == 2 else list(range(len(classes)))
+    positive = short_name(classes[rarer]) if len(classes) == 2 else "all classes pooled"
     roc, precision = {}, {}
     for name, each in scores.items():
         truth, chances = np.eye(each.shape[1])[labels], softmax(each.astype(float), axis=1)
-        drawn = slice(1 if each.shape[1] == 2 else 0, None)
         pooled = truth[:, drawn].ravel(), chances[:, drawn].ravel()
         roc[name] = roc_curve(*pooled)[:2]
         precision[name] = precision_recall_curve(*pooled)[1::-1]
     return lines(
-        title,
+        f"{title}: {positive}",
         {("False positive rate", "True positive rate"): roc, ("Recall", "Precision"): precision},
     )
 

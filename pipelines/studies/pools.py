@@ -74,7 +74,7 @@ def find_mask(settings: AppleSettings, pool: Pool) -> tuple[Mask, list[float]]:
 
 def apple_recording(run: Run[Any]) -> AbstractContextManager[Record]:
     """The study's folder, with the networks set against the paper's."""
-    published: Any = published_settings(run, resolve)
+    published = published_settings(run, resolve)
     return recording(run, published, published.features.backbones, _pretrained(run))
 
 

@@ -14,7 +14,7 @@ from pipelines.report.tables import write_csv
 from pipelines.run.configuration import flattened
 from pipelines.run.flow import versions
 from pipelines.run.progress import say
-from pipelines.run.session import Run
+from pipelines.run.session import Run, S
 from pipelines.run.settings import FORMAT, Settings
 from pipelines.studies.scores import Row
 
@@ -32,7 +32,7 @@ def with_settings(run: Run[Any], settings: Settings) -> Run[Any]:
     return twin
 
 
-def published_settings(run: Run[Any], resolve: Callable[[Run[Any]], Settings]) -> Settings:
+def published_settings(run: Run[S], resolve: Callable[[Run[S]], S]) -> S:
     """The paper preset, as it would be worked out for the run's photos."""
     return resolve(with_settings(run, type(run.settings).load(preset="paper")))
 

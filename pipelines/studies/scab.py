@@ -73,7 +73,8 @@ def compare(run: Run[ScabSettings], result: Result) -> None:
         for kind, some in (("single", singles), ("hybrid", hybrids)):
             scores = {name: model.first["scores"] for name, model in some.items()}
             title = f"{kind.capitalize()} models on the test photos"
-            record.plot(f"roc_{kind}", plots.roc_and_precision(title, exams[CLEAN].labels, scores))
+            curves = plots.roc_and_precision(title, exams[CLEAN].labels, scores, evidence.classes)
+            record.plot(f"roc_{kind}", curves)
 
 
 def _noises(settings: ScabSettings) -> dict[str, tuple[NoiseKind, float]]:
@@ -203,6 +204,8 @@ def _write_searches(record: Record, hybrids: Mapping[str, _Model]) -> None:
         name: np.mean([each["history"] for each in model.repeats], axis=0)
         for name, model in hybrids.items()
     }
-    curves = {name: (np.arange(len(mean)), mean) for name, mean in means.items()}
+    # Some optimizers score a generation 0 and some do not; all end together.
+    end = max(map(len, means.values()))
+    curves = {name: (np.arange(end - len(mean), end), mean) for name, mean in means.items()}
     axes = "Generation", "Best fitness, mean of repeats"
     record.plot("fitness", plots.lines("The searches", {axes: curves}))
