@@ -3,7 +3,7 @@
 #
 # FOLDER keeps the database and the artifacts. PostgreSQL has only a socket in there, so it needs
 # no password. MLflow listens on 127.0.0.1:5000 unless --host or --port says otherwise.
-# Needs `apt-get install postgresql` and `pip install 'orchard-nas[server]'`.
+# Needs `apt-get install postgresql` and `pip install '.[server]'`.
 set -euo pipefail
 export MLFLOW_DISABLE_TELEMETRY=true MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false
 export MLFLOW_MODEL_CATALOG_URI=
@@ -20,7 +20,7 @@ bin=/usr/lib/postgresql/$version/bin
 [[ -x $bin/initdb ]] || fail "PostgreSQL $version is missing: apt-get install postgresql${version:+-$version}"
 venv=$(dirname "$(realpath "$0")")/../.venv/bin
 command -v mlflow >/dev/null || PATH=$venv:$PATH
-python -c "import psycopg2" 2>/dev/null || fail "its driver is missing: pip install 'orchard-nas[server]'"
+python -c "import psycopg2" 2>/dev/null || fail "its driver is missing: pip install '.[server]'"
 
 owner=()
 mkdir -p "$folder/artifacts"

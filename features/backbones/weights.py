@@ -82,7 +82,7 @@ def locate_weights(name: str, file: str | Path | None = None) -> Path:
     if Path(file or entry.source).suffix in _PICKLES and find_spec("torch") is None:
         raise MissingWeights(
             f"{entry.title}'s weights ({file or entry.source}) are a PyTorch file. Install "
-            "PyTorch with `pip install 'orchard-nas[alexnet]'`, or give them as .safetensors"
+            "PyTorch with `pip install '.[alexnet]'`, or give them as .safetensors"
         )
     if file is not None:
         path = Path(file).expanduser()

@@ -99,7 +99,7 @@ class Cluster:
             pass
         say(
             "TensorFlow cannot use the GPU that Ray found, so the trials use the cores. "
-            "`pip install 'orchard-nas[gpu]'` adds CUDA."
+            "`pip install '.[gpu]'` adds CUDA."
         )
         return 0
 
