@@ -11,7 +11,7 @@ DRAFT_PREFIX = ".draft-"
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Give a draft path with the same suffix, which replaces `path` once the block has succeeded."""
+    """Give a draft path with the same suffix, which replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{DRAFT_PREFIX}{uuid.uuid4().hex[:8]}{path.suffix}")
     try:

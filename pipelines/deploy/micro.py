@@ -74,7 +74,7 @@ def _activation_bytes(graph: Graph) -> int:
             lives[index][1] = step
         if graph.name(op) == "MEAN":
             scratch.append((4 * _bytes_of(graph.tensors[op.outputs[0]]), step, step))
-    buffers = [(_bytes_of(graph.tensors[index]), *life) for index, life in lives.items()]
+    buffers = [(_bytes_of(graph.tensors[n]), first, last) for n, (first, last) in lives.items()]
     return planned_bytes([*buffers, *scratch])
 
 
