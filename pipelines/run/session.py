@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pipelines.run.worker import Objective, Outcome
 
 S = TypeVar("S", bound=Settings)
+_SHOWING_SHARE = 0.02
 
 
 def _best_fitness(optimizer: Optimizer) -> str:
@@ -102,13 +103,18 @@ class Run(Generic[S]):
             return Report(scores, facts | {"params": params})
 
         with stage(title) as update:
+            next_shown = 0.0
 
             def show() -> None:
                 update(*_standing(list(optimizers.values()), best))
 
             def trial_ended() -> None:
+                nonlocal next_shown
                 after_trial()
-                show()
+                # Finding the best reads every score, so a long search is shown less often.
+                if (began := time.monotonic()) >= next_shown:
+                    show()
+                    next_shown = began + (time.monotonic() - began) / _SHOWING_SHARE
 
             if first := campaign.ask():
                 from pipelines.run.tuning import run_on_tune

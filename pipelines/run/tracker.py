@@ -1,6 +1,7 @@
 """Keeps MLflow up with the journal from a thread, so that an absent server holds up nothing."""
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -18,6 +19,7 @@ _POLL_SECONDS = 1.0
 _RETRY_SECONDS = 5.0
 _SILENCE_SECONDS = 30.0
 _BRIEF_SECONDS = 3.0
+_SWITCH_SECONDS = 0.0005
 _LONG_BACKLOG = 100
 
 
@@ -91,8 +93,12 @@ class Tracker(threading.Thread):
             self._mirror = self._open_mirror()
             self._position = 0
         while self._position < len(self.journal.records) and self._status != "KILLED":
+            began, length = time.monotonic(), len(self.journal.records)
             if (record := self.journal.records[self._position])["event"] == "trial":
                 self._mirror.log_trial(record)
+            if len(self.journal.records) > length:
+                # Trials are ending as fast as they are mirrored: handing them out comes first.
+                self._ending.wait(2 * (time.monotonic() - began))
             self._position += 1
         if end:
             if self.result:
@@ -128,6 +134,9 @@ def tracked(settings: Settings, folder: Path, journal: Journal) -> Iterator[Trac
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
     tracker = Tracker(settings, folder, journal)
+    # At Python's usual 5 ms, the driver would wait that long for the thread after every call out.
+    switch_interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     tracker.start()
     status = "FAILED"
     try:
@@ -137,4 +146,5 @@ def tracked(settings: Settings, folder: Path, journal: Journal) -> Iterator[Trac
         status = "KILLED"
         raise
     finally:
+        sys.setswitchinterval(switch_interval)
         tracker.finish(status)
