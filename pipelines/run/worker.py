@@ -40,7 +40,7 @@ _THREAD_VARIABLES = (
 
 # TensorFlow's cache of kernels fills over a worker's first networks, at about 9 MB each, and then
 # stays full. What grows after that is a leak.
-_WARMING_TURNS, _MOST_GROWTH, _MOST_GROWTH_BYTES = 30, 1.15, 10**9
+_WARMING_TURNS, _MOST_GROWTH, _MOST_GROWTH_BYTES = 50, 1.15, 10**9
 _memory: list[int] = []
 """This worker's own memory, without libraries and photos, after each trial and job."""
 

@@ -75,8 +75,8 @@ def test_a_worker_that_has_grown_retires_and_costs_no_attempt(run, monkeypatch):
 
     monkeypatch.setattr("nas.search.campaign.ATTEMPTS", 1)
     run.settings = run.settings.changed({"cluster.workers": 1})
-    run.search("Searching", listed(45), leak, None)
-    assert len(scores(run.folder.path)) == 45
+    run.search("Searching", listed(70), leak, None)
+    assert len(scores(run.folder.path)) == 70
     first, *_, last = (trial["worker"] for trial in records(run.folder.path))
     assert first != last
     wait_for(lambda: not psutil.pid_exists(first), 60)
