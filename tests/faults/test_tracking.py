@@ -153,6 +153,7 @@ def test_the_team_server_catches_up_after_going_down(server, host, start, tmp_pa
     project = ["run", ROOT / "mlflow", "-e", "almond_nas", "--env-manager", "local"]
     project += [word for key, value in values.items() for word in ("-P", f"{key}={value}")]
     variables = {"MLFLOW_TRACKING_URI": uri, "MLFLOW_DISABLE_TELEMETRY": "true"}
+    variables["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # The launcher's own last words.
     output = start(python("mlflow", *project), host, **variables).ends()
     assert_same_outcome(run, almonds.folder)
     assert_mirrored(server.runs(run), run)
