@@ -76,11 +76,6 @@ def search_genomes(run: Run[AlmondSettings], bench: Workbench) -> Optimizer:
         best=_leader,
         after_trial=drop_beaten_weights,
     )
-    if optimizer.last_generation < optimizer.generations:
-        run.notes.append(
-            f"The budget ended the search after generation {optimizer.last_generation} "
-            f"of {optimizer.generations}."
-        )
     return optimizer
 
 

@@ -83,14 +83,14 @@ def run_trials(bench: Workbench, candidates: list[Candidate], seconds: float) ->
 
 def refit(bench: Workbench, job: tuple[Candidate, Arrays, int, float]) -> Outcome:
     """Carry on a finalist's training, more gently, on its validation photos too."""
-    candidate, arrays, steps, deadline = job
+    candidate, arrays, steps, seconds = job
     gentler = replace(bench.recipe, learning_rate=bench.recipe.learning_rate / 2)
     model, history = replace(bench, recipe=gentler).fit(
         Genome.from_genes(candidate.genes),
         dict(candidate.fidelity)["image_size"],
         np.union1d(*bench.folds[0]),
         steps,
-        deadline,
+        seconds,
         stored_weights(arrays),
     )
     return Outcome({"steps": history.steps}, _weight_arrays(model))

@@ -63,11 +63,6 @@ def search_masks(run: Run[Any], pool: Pool) -> Search:
         deadline=run.deadline - export_seconds(run, pool.sources),
         best=_best,
     )
-    if optimizer.last_generation < optimizer.generations:
-        run.notes.append(
-            f"The budget ended the search after generation {optimizer.last_generation} "
-            f"of {optimizer.generations}."
-        )
     trials = [_trial(candidate, score) for candidate, score in optimizer.results()]
     failed = len(optimizer.scores) - len(trials)
     return Search(pool, trials, failed, _fittest_that_fits(run.settings, pool, trials), size)

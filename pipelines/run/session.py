@@ -125,6 +125,12 @@ class Run(Generic[S]):
                 )
             campaign.require_results()
             show()
+        self.notes += [
+            f"The budget ended the search after generation {each.last_generation} "
+            f"of {each.generations}."
+            for each in optimizers.values()
+            if each.last_generation < each.generations
+        ]
 
     def jobs(
         self,
