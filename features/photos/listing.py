@@ -66,6 +66,11 @@ def few(names: Sequence[str], limit: int = 5) -> str:
     return ", ".join(names[:limit]) + rest
 
 
+def _is_output(folder: Path) -> bool:
+    """A run made among its own photos leaves plots, which must not become a class next time."""
+    return folder.name in ("mlruns", "mlartifacts") or (folder / "journal.jsonl").exists()
+
+
 def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
     try:
         paths = sorted(folder.iterdir())
@@ -78,6 +83,8 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
             continue
         suffix = path.suffix.lower()
         if path.is_dir():
+            if _is_output(path):
+                continue
             real = path.resolve()
             # A link back up the tree would list photos again, under the wrong class.
             if not any(ancestor.is_relative_to(real) for ancestor in ancestors):

@@ -33,6 +33,13 @@ def test_wrappers_subfolders_and_junk(folder, clean, assert_like_clean):
     assert assert_like_clean(folder).paths[0].startswith("archive/data set/healthy/")
 
 
+def test_an_earlier_runs_plots_are_not_a_class(folder, clean, assert_like_clean):
+    for plots in ("runs/first/plots", "mlruns/1/artifacts"):
+        shutil.copytree(clean / "scab", folder / plots)
+    (folder / "runs/first/journal.jsonl").touch()
+    assert_like_clean(folder)
+
+
 def test_file_names_do_not_matter(folder, assert_like_clean):
     decomposed = unicodedata.normalize("NFD", "kopyası é 한.JPG")
     names = ["a b (1) [2].jpeg", decomposed, "no extension", "wrong.png", "wrong.txt", "苹果.jpg"]
