@@ -45,6 +45,6 @@ def test_an_installed_copy_runs(source, tmp_path):
     result = json.loads((tmp_path / "run" / "result.json").read_bytes())
     assert result["sample"] and result["test"]["accuracy"] > 0.5
     assert (
-        "drawn sample" in shown and "drawn sample" in (tmp_path / "run" / "report.html").read_text()
+        "drawn sample" in shown and "Drawn sample" in (tmp_path / "run" / "report.html").read_text()
     )
     assert (tmp_path / "mlflow.db").exists()
