@@ -36,7 +36,7 @@ def desk(tmp_path_factory, cluster):
         yield desk
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, desk, capsys):
     capsys.readouterr()
     names = {"__name__": "example"}

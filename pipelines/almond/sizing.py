@@ -78,8 +78,10 @@ def resolve(run: Run[AlmondSettings]) -> AlmondSettings:
     if settings.budget:
         seconds = max(5.0, run.seconds_left() - _STARTING_SECONDS - SHIPPING_SECONDS)
         workers = run.cluster.workers(gpu=True)
-    plan = plan_search(space, seconds, workers, settings.search.final_steps or steps, folds)
-    if settings.search.algorithm == "published":
+    if settings.search.algorithm == "halving":
+        plan = plan_search(space, seconds, workers, settings.search.final_steps or steps, folds)
+    else:
+        plan = plan_search(space, seconds, workers, steps, folds)
         plan = replace(plan, image_sizes=space.image_sizes, population=50, generations=50)
     unset = (key for key in asdict(plan) if getattr(settings.search, key) is None)
     settings = settings.changed({f"search.{key}": getattr(plan, key) for key in unset})
