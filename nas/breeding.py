@@ -10,7 +10,7 @@ from nas.search.genetic import Genes
 from nas.space import NetworkSpace
 
 _WIDTHS = [place for place, name in enumerate(GENE_NAMES) if name.startswith(("filters", "dense"))]
-_MOST_SIZE_WEIGHT = 0.25
+_MOST_SIZE_WEIGHT = 0.15
 _LITTER = 6
 _TRIES = 20
 

@@ -1,5 +1,6 @@
 """The default architecture search: a GA that screens briefly and trains the promising longer."""
 
+import math
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
@@ -11,8 +12,9 @@ from nas.search.optimizer import Candidate, Optimizer, Waiting
 from nas.space import NetworkSpace
 
 # Prices on size that promotions and finalists take in turn, so that they spread along the front.
-_SIZE_WEIGHTS = (0.08, 0.02, 0.14, 0.08)
-_EXPLORING_SHARE = 0.55
+_SIZE_WEIGHTS = (0.05, 0.02, 0.1, 0.05)
+_EXPLORING_SHARE = 0.45
+_LONGEST_PROMOTION = 1.25  # Against the starter's, at the same image size.
 
 Losses = dict[Candidate, float]
 
@@ -57,13 +59,13 @@ class HalvingGenetic(Optimizer):
             losses = yield from self._losses(settled)
             if generation > 2 and losses:
                 size = yield from self._best_size(probes)
-                self._promote(losses, size, len(settled) // PROMOTION_RATE)
+                self._promote(losses, size, self._promotions_due(len(settled), size))
             if elders := {each.genes: loss for each, loss in losses.items()}:
                 self._screen(breeder.offspring(elders, plan.population))
             else:
                 self._screen(breeder.founders(plan.population))
         size = yield from self._best_size(probes)
-        due = max(len(self._screened) // PROMOTION_RATE, plan.finalists - 1)
+        due = max(self._promotions_due(len(self._screened), size), plan.finalists - 1)
         self._promote((yield from self._losses(self._screened)), size, due)
         losses = yield from self._losses([self._longer(self._starter, size), *self._promoted])
         self.finalists = [self._final(each) for each in self._leaders(losses, plan.finalists)]
@@ -112,6 +114,12 @@ class HalvingGenetic(Optimizer):
                 self._screened.append(candidate)
                 self.submit([candidate])
 
+    def _promotions_due(self, screened: int, image_size: int) -> int:
+        """The plan reckons on the middle image size, so a larger one gets fewer promotions."""
+        sizes = sorted(self.plan.image_sizes)
+        dearness = max(1.0, (image_size / sizes[len(sizes) // 2]) ** 2)
+        return int(screened / PROMOTION_RATE / dearness)
+
     def _promote(self, screened: Losses, image_size: int, total: int) -> None:
         """Promote the best that are not yet promoted, until `total` are."""
         taken, done = {self._starter, *(c.genes for c in self._promoted)}, len(self._promoted)
@@ -122,7 +130,11 @@ class HalvingGenetic(Optimizer):
         self.submit(self._promoted[done:])
 
     def _longer(self, genes: Sequence[int], image_size: int) -> Candidate:
-        return training(genes, Rung.PROMOTED, self.plan.promotion_steps, image_size)
+        """A slow genome gets fewer steps, as it would if it were a finalist."""
+        own, usual = (self.space.anatomy(g, image_size) for g in (genes, self._starter))
+        share = min(1.0, _LONGEST_PROMOTION * usual.step_seconds / own.step_seconds)
+        steps = math.ceil(share * self.plan.promotion_steps)
+        return training(genes, Rung.PROMOTED, steps, image_size)
 
     def _final(self, promoted: Candidate) -> Candidate:
         step = self.folds * self.space.anatomy(promoted.genes, _size(promoted)).step_seconds

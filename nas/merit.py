@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from nas.anatomy import Anatomy
 from nas.genome import ACTIVATIONS, Genome
 
-# Twice the training time must take a tenth off the loss: more steps would buy at least that.
-_COST_WEIGHT = 0.15
+# Twice the training time must take an eighth off the loss: more steps would buy at least that.
+_COST_WEIGHT = 0.2
 _LEAST_LOSS = 1e-4
 _RIDGE = 1.0
 _NOISE = 0.2  # Of the logarithm of a short training's loss.

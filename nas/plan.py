@@ -12,7 +12,7 @@ REFIT_SHARE = 0.6
 """The refit's steps, as a share of those that its finalist had."""
 SCREENING_SIZE = 48
 TRIAL_OVERHEAD = 0.4
-_TYPICAL_COST = 1.35  # Of a genome that the search breeds, against the starter.
+_TYPICAL_COST = 1.2  # Of a genome that the search breeds, against the starter.
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def plan_search(
     finalists = 2 * workers if workers > 8 else max(workers, 4 if seconds >= 200 else 2)
     rounds = math.ceil(finalists / workers)
     # With little time, training a plain network well beats comparing many.
-    final_share = 0.5 if seconds >= 45 else 0.7
+    final_share = 0.55 if seconds >= 45 else 0.7
     final_seconds = final_share * seconds / (rounds + REFIT_SHARE / folds)
     final_seconds = min(
         final_seconds, 3 * full_steps * folds * space.anatomy(starter, sizes[-1]).step_seconds

@@ -53,6 +53,12 @@ def test_nothing_over_the_limits_is_trained(kilobytes, ram):
         assert network.file_bytes <= kilobytes * 1000 and network.ram_bytes <= ram * 1000
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_taste_for_slow_genomes_and_large_photos_cannot_stretch_the_search(seed):
+    found = search(SPACE, lambda g, size: 1e-4 / SPACE.anatomy(g.genes(), size).step_seconds, seed)
+    assert sum(map(found.seconds, found.asked)) < 1.2 * 2 * 280
+
+
 def test_genes_stay_within_their_ranges():
     ranges = Ranges(kernels=(5,), filters=(10, 13), activations=("elu", "tanh"), dense=(20, 21))
     for candidate in search(replace(SPACE, ranges=ranges), lambda g, s: 0.1, seconds=100).asked:
