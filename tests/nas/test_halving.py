@@ -26,10 +26,16 @@ def parameters(optimizer):
     return np.mean([SPACE.anatomy(each.genes).parameters for each in optimizer.finalists])
 
 
-def test_it_finds_a_planted_trait():
-    for seed in range(5):
-        found = search(SPACE, lambda g, size: 0.4 / (1 + 3 * (g.blocks[2].kernel == 5)), seed)
-        assert all(Genome.from_genes(c.genes).blocks[2].kernel == 5 for c in found.finalists)
+@pytest.mark.parametrize(("seconds", "least"), [(280, 18), (570, 20)])
+def test_it_finds_a_planted_trait(seconds, least):
+    """Fifty genomes can miss one value of one gene altogether; a hundred should not."""
+
+    def planted(genome):
+        return genome.blocks[2].kernel == 5
+
+    runs = (search(SPACE, lambda g, _: 0.1 if planted(g) else 0.4, n, seconds) for n in range(20))
+    found = [all(planted(Genome.from_genes(c.genes)) for c in run.finalists) for run in runs]
+    assert sum(found) >= least
 
 
 def test_parameters_are_spent_only_where_they_buy_quality():
