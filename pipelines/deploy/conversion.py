@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 from pipelines.deploy.graph import Graph
+from pipelines.deploy.rounding import first_kernel_rounded
 from pipelines.deploy.silence import silenced
 from pipelines.deploy.weights import narrow_weights
 
@@ -61,7 +63,8 @@ def convert(
     [n, H, W, 3]. Any other model keeps float arithmetic and stores its convolutions as int8.
     """
     integer = number_type == "int8" and is_plain(model)
-    with silenced(), warnings.catch_warnings(action="ignore"):
+    rounded = first_kernel_rounded(model, calibration) if integer else nullcontext()
+    with silenced(), warnings.catch_warnings(action="ignore"), rounded:
         graph = Graph(_run_converter(model, temperature, calibration if integer else None))
     if integer:
         _keep_elu_in_integers(graph)

@@ -97,7 +97,7 @@ def test_the_file_agrees_with_scikit_learn_on_new_photos(finished, drawn):
     assert search.winner.id == finished.result["search"]["winner"]["trial"]
     probabilities = Classifier(finished.folder / "model.tflite").probabilities(new)
     expected = fit_classifier(settings, kept).predict(features)
-    assert np.mean(probabilities.argmax(axis=1) == expected) >= 0.99
+    assert np.mean(probabilities.argmax(axis=1) == expected) >= 0.995
     assert len(np.unique(probabilities.max(axis=1).round(3))) > 10
 
 
