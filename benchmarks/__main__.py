@@ -1,4 +1,4 @@
-"""Run every side-by-side benchmark, one after another. It takes about seven hours on two cores."""
+"""Run every side-by-side benchmark, one after another. It takes hours."""
 
 import argparse
 import os
