@@ -101,8 +101,13 @@ class HalvingGenetic(Optimizer):
         return leaders
 
     def _best_size(self, probes: Sequence[Candidate]) -> Waiting[int]:
-        leaders = self._leaders((yield from self._losses(probes)), 1)
-        return _size(leaders[0] if leaders else probes[-1])
+        losses = yield from self._losses(probes)
+
+        def worth(probe: Candidate) -> float:
+            network = self.space.anatomy(probe.genes, _size(probe))
+            return merit(losses[probe], network, _SIZE_WEIGHTS[0], self.plan.image_price)
+
+        return _size(max(losses, key=worth, default=probes[-1]))
 
     def _screen(self, genomes: Iterable[Genes]) -> None:
         smallest = min(self.plan.image_sizes)

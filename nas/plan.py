@@ -12,6 +12,9 @@ REFIT_SHARE = 0.6
 """The refit's steps, as a share of those that its finalist had."""
 SCREENING_SIZE = 48
 TRIAL_OVERHEAD = 0.4
+_IMAGE_PRICE = 0.05
+_ENOUGH_STEPS = 650  # For a finalist. With fewer, smaller photos and more steps do better.
+_MOST_BRISK_WORKERS = 12  # More would end the shortest trials faster than MLflow takes them.
 _TYPICAL_COST = 1.2  # Of a genome that the search breeds, against the starter.
 
 
@@ -21,9 +24,11 @@ class Plan:
 
     Offspring are bred from all but the last `lookahead` genomes asked for, which keeps workers
     busy. A finalist trains for `final_steps`, or as many as fit in `final_seconds`.
+    A larger image size must take `image_price` off the log loss for each unit of log training time.
     """
 
     image_sizes: Sequence[int]
+    image_price: float
     population: int
     generations: int
     lookahead: int
@@ -49,8 +54,10 @@ def plan_search(
         final_seconds, 3 * full_steps * folds * space.anatomy(starter, sizes[-1]).step_seconds
     )
     exploring = (seconds - final_seconds * (rounds + REFIT_SHARE / folds)) * workers
-    screening_steps = min(200, full_steps)
-    promotion_steps = min(800 if seconds >= 120 else 500, full_steps) // folds
+    stretch = max(1, min(workers / _MOST_BRISK_WORKERS, seconds / 60))
+    screening_steps = min(round(150 * stretch), full_steps)
+    hurried = seconds < 120
+    promotion_steps = min(round((300 if hurried else 600) * stretch**0.5), full_steps) // folds
 
     def trial(size: int, steps: int) -> float:
         return steps * space.anatomy(starter, size).step_seconds + TRIAL_OVERHEAD
@@ -58,8 +65,11 @@ def plan_search(
     def probing(tried: Sequence[int]) -> float:
         return sum(trial(size, promotion_steps * folds) for size in tried)
 
-    while len(sizes) > 1 and probing(sizes) > 0.3 * exploring:
+    while len(sizes) > 1 and folds * trial(sizes[-1], _ENOUGH_STEPS) > final_seconds:
         sizes.pop()
+    # Fine detail is worth more than further steps, so with no time to compare, the largest stays.
+    while len(sizes) > 1 and (hurried or probing(sizes) > 0.3 * exploring):
+        sizes.pop(0)
     screening = trial(min(SCREENING_SIZE, sizes[0]), screening_steps)
     promotion = trial(sizes[len(sizes) // 2], promotion_steps * folds)
     each_genome = _TYPICAL_COST * (screening + promotion / PROMOTION_RATE)
@@ -67,6 +77,7 @@ def plan_search(
     population = max(4, min(max(10, 2 * workers), round(genomes / 2)))
     return Plan(
         image_sizes=tuple(sizes),
+        image_price=_IMAGE_PRICE,
         population=population,
         generations=max(1, round(genomes / population)),
         lookahead=2 * workers if workers <= 4 else 4 * workers,

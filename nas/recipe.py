@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+OptimizerName = Literal["adamw", "muon", "sgd"]
 _WARM_UP = 0.1
 
 
@@ -14,11 +15,12 @@ _WARM_UP = 0.1
 class Recipe:
     """The optimizer and its schedule. `adamw` with no weight decay is Adam.
 
+    `muon` suits small networks with batch norm that are trained from nothing.
     `cosine` warms up to `learning_rate` over a tenth of the steps and then decays to nothing.
     `balance` draws rare classes more often: 0 as they come, 1 all classes equally.
     """
 
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: OptimizerName = "adamw"
     learning_rate: float = 0.01
     schedule: Literal["cosine", "constant"] = "cosine"
     first_moment: float = 0.9

@@ -12,6 +12,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from nas.recipe import Recipe, photo_weights
+from nas.updates import updates
 
 Pixels = NDArray[np.uint8]
 Augment = Callable[[Pixels, np.random.Generator], Pixels]
@@ -106,10 +107,9 @@ def _batches(
 
 
 def _training_step(model: keras.Model, recipe: Recipe) -> Callable[..., Any]:
-    """One traced step. TensorFlow's fused updates trace and run quicker than a Keras optimizer."""
+    """One traced step, which gives the batch's loss and accuracy."""
     variables = [variable.value for variable in model.trainable_variables]
-    adam = recipe.optimizer == "adamw"
-    moments = [[tf.Variable(tf.zeros_like(v)) for _ in range(2 * adam)] for v in variables]
+    changes = updates(variables, recipe)
 
     def step(pixels: Any, labels: Any, rate: Any, count: Any) -> Any:
         with tf.GradientTape() as tape:
@@ -117,27 +117,9 @@ def _training_step(model: keras.Model, recipe: Recipe) -> Callable[..., Any]:
             classes, smoothing = logits.shape[-1], recipe.label_smoothing
             targets = tf.one_hot(labels, classes) * (1 - smoothing) + smoothing / classes
             loss = -tf.reduce_sum(targets * tf.nn.log_softmax(logits)) / recipe.batch_size
-        first_power, second_power = recipe.first_moment**count, 0.99**count
-        kept = 1 - rate * recipe.weight_decay
         gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
-        for variable, gradient, moment in zip(variables, gradients, moments, strict=True):
-            if recipe.weight_decay and variable.shape.rank > 1:
-                variable.assign(variable * kept, read_value=False)
-            if not adam:
-                variable.assign_sub(rate * gradient, read_value=False)
-                continue
-            tf.raw_ops.ResourceApplyAdam(
-                var=variable.handle,
-                m=moment[0].handle,
-                v=moment[1].handle,
-                beta1_power=first_power,
-                beta2_power=second_power,
-                lr=rate,
-                beta1=recipe.first_moment,
-                beta2=0.99,
-                epsilon=1e-7,
-                grad=gradient,
-            )
+        for update, gradient in zip(changes, gradients, strict=True):
+            update(gradient, rate, count)
         right = tf.cast(tf.argmax(logits, -1, tf.int32) == labels, tf.float32)
         return tf.stack([loss, tf.reduce_mean(right)])
 

@@ -1,11 +1,19 @@
 """The almond pipeline's settings."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from nas.genome import Genome, Layout, Ranges
-from nas.recipe import Recipe
+from nas.recipe import OptimizerName, Recipe
 from pipelines.run.listed import DISTINCT, LISTED
 from pipelines.run.settings import Section, Settings
 from pipelines.studies.settings import AlmondStudy
@@ -27,6 +35,7 @@ class SearchSettings(Section):
     epochs: PositiveInt | None = None
     """The length of a whole training: by default 200 epochs, or 900 steps if that is more."""
     image_sizes: Annotated[tuple[ImageSize, ...], LISTED, DISTINCT] | None = None
+    image_price: NonNegativeFloat | None = None
     population: Annotated[int, Field(ge=4)] | None = None
     generations: PositiveInt | None = None
     lookahead: NonNegativeInt | None = None
@@ -38,6 +47,13 @@ class SearchSettings(Section):
     crossover: Chance = 0.95
     mutation: Chance = 0.5
     elites: Annotated[int, Field(ge=0, le=3)] = 2
+
+
+@dataclass(frozen=True)
+class AlmondRecipe(Recipe):
+    """With no optimizer named, the network's layout decides."""
+
+    optimizer: OptimizerName | None = None  # type: ignore[assignment]
 
 
 class AugmentSettings(Section):
@@ -53,8 +69,10 @@ class AlmondSettings(Settings):
 
     resolved_once: ClassVar[tuple[str, ...]] = (
         *Settings.resolved_once,
+        "training.optimizer",
         *(f"search.{name}" for name, f in SearchSettings.model_fields.items() if f.default is None),
     )
+    later_settings: ClassVar[dict[str, Any]] = {"search.image_price": 0.2}
 
     pipeline: Literal["almond_nas"] = "almond_nas"
     max_ram_kb: PositiveFloat | None = None
@@ -63,6 +81,6 @@ class AlmondSettings(Settings):
     search: SearchSettings = SearchSettings()
     genes: Ranges = Ranges()
     network: Layout = Layout()
-    training: Recipe = Recipe()
+    training: AlmondRecipe = AlmondRecipe()
     augment: AugmentSettings = AugmentSettings()
     study: AlmondStudy = AlmondStudy()

@@ -79,12 +79,15 @@ def resolve(run: Run[AlmondSettings]) -> AlmondSettings:
         seconds = max(5.0, run.seconds_left() - _STARTING_SECONDS - SHIPPING_SECONDS)
         workers = run.cluster.workers(gpu=True)
     if settings.search.algorithm == "halving":
+        sizes = settings.search.image_sizes or _no_larger_than(run.photos.sizes, space.image_sizes)
+        space = replace(space, image_sizes=sizes)
         plan = plan_search(space, seconds, workers, settings.search.final_steps or steps, folds)
     else:
         plan = plan_search(space, seconds, workers, steps, folds)
         plan = replace(plan, image_sizes=space.image_sizes, population=50, generations=50)
     unset = (key for key in asdict(plan) if getattr(settings.search, key) is None)
     settings = settings.changed({f"search.{key}": getattr(plan, key) for key in unset})
+    settings = settings.changed({"training.optimizer": _optimizer(settings)})
     if settings.budget and settings.search.algorithm == "published" and not settings.genome:
         least = published_generation_seconds(settings, space, folds, workers)
         if least > seconds:
@@ -103,6 +106,18 @@ def published_generation_seconds(
     step = np.mean([space.anatomy(genes.draw(rng)).step_seconds for _ in range(30)])
     trial = plan.final_steps * float(step) + TRIAL_OVERHEAD
     return trial * (folds * math.ceil(plan.population / workers) + REFIT_SHARE)
+
+
+def _no_larger_than(photos: Sequence[tuple[int, int]], sizes: Sequence[int]) -> list[int]:
+    """The sizes up to the first that holds all of a usual photo's detail."""
+    side = np.median(np.max(photos, axis=1))
+    return list(sizes[: np.searchsorted(sizes, side) + 1])
+
+
+def _optimizer(settings: AlmondSettings) -> str:
+    """Muon relies on batch norm, and is slow on the large matrix of a flattened head."""
+    suited = settings.network.batch_norm and settings.network.head == "pooled"
+    return settings.training.optimizer or ("muon" if suited else "adamw")
 
 
 def _require_room(settings: AlmondSettings, space: NetworkSpace) -> None:

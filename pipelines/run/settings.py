@@ -112,6 +112,8 @@ class Settings(Section):
     """What may differ when a run is resumed."""
     resolved_once: ClassVar[tuple[str, ...]] = ("split.seed",)
     """What a run works out when it is None, and a resumed run takes from `config.yaml`."""
+    later_settings: ClassVar[dict[str, Any]] = {}
+    """What older run folders lack, with the values that their release worked by."""
 
     format: Literal[1] = 1
     pipeline: str

@@ -80,6 +80,13 @@ def test_a_limit_that_nothing_meets_names_the_least_that_would_do():
 def test_a_plan_fills_its_time(seconds, workers):
     optimizer = HalvingGenetic(SPACE, plan_search(SPACE, seconds, workers, 4000), seed=0)
     planned = optimizer.plan.generations * optimizer.plan.population
-    assert planned >= seconds * workers / 20
+    assert planned * optimizer.plan.screening_steps >= 10 * seconds * workers
     assert optimizer.plan.finalists >= workers
     assert optimizer.plan.final_seconds < seconds / 2
+
+
+@pytest.mark.parametrize(
+    ("seconds", "sizes"), [(15, (64,)), (30, (96,)), (90, (128,)), (280, (64, 96, 128))]
+)
+def test_a_short_search_keeps_the_largest_photos_that_it_can_train_on(seconds, sizes):
+    assert plan_search(SPACE, seconds, 2, 4000).image_sizes == sizes
