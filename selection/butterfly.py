@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nas.search.optimizer import Waiting
 from selection.folds import Indices
-from selection.moves import Moves
+from selection.moves import TunedSwarm
 from selection.swarm import Fitness, Positions, Swarm, fittest, keep_better
 
 SWITCH = 0.8
@@ -63,20 +63,14 @@ class ChaoticButterfly(Butterfly):
             yield next(modality), next(power), np.array(list(islice(randoms, self.population)))
 
 
-class TunedButterfly(Swarm):
+class TunedButterfly(TunedSwarm):
     """Butterflies on masks: a ranked start, flights that copy features, and survival by rank.
 
     A flight takes each feature from its guide with equal chance, and ends with a small step.
     """
 
-    def __init__(
-        self, moves: Moves, population: int, generations: int, seed: int | None = None
-    ) -> None:
-        super().__init__(moves.space, population, generations, seed)
-        self.moves = moves
-
     def evolve(self) -> Waiting[None]:
-        swarm = self.moves.start(self.population, self.rng)
+        swarm = self.found()
         fitness = yield from self.measure(swarm)
         for _ in self.each_generation():
             toward, _ = choose_guides(fitness, self.rng)

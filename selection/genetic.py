@@ -8,9 +8,9 @@ from numpy.random import Generator
 
 from nas.search.genetic import Genes, GeneSpace, Genetic, roulette
 from nas.search.optimizer import Waiting
-from selection.moves import Moves
+from selection.moves import TunedSwarm
 from selection.space import MaskSpace
-from selection.swarm import Swarm, fittest
+from selection.swarm import fittest
 
 
 @dataclass(frozen=True)
@@ -39,19 +39,13 @@ def published_genetic(
     return Genetic(genes, population, generations, crossover=0.8, mutation=0.1, seed=seed)
 
 
-class TunedGenetic(Swarm):
+class TunedGenetic(TunedSwarm):
     """A ranked start, a roulette wheel on ranks, uniform crossover, and survival by rank."""
-
-    def __init__(
-        self, moves: Moves, population: int, generations: int, seed: int | None = None
-    ) -> None:
-        super().__init__(moves.space, population, generations, seed)
-        self.moves = moves
 
     def evolve(self) -> Waiting[None]:
         # Accuracies differ too little to steer a roulette wheel; ranks do not.
         shares = np.linspace(1, 0, self.population) ** 2
-        members = self.moves.start(self.population, self.rng)
+        members = self.found()
         fitness = yield from self.measure(members)
         for _ in self.each_generation():
             survivors = fittest(members, fitness, self.population)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from selection.costs import DeviceCost, Mask
 from selection.space import MaskSpace
-from selection.swarm import Positions
+from selection.swarm import Positions, Swarm
 
 STEP_SHARE = 0.06
 """The mean number of features that a step changes, as a share of those kept."""
@@ -76,6 +76,19 @@ class Moves:
     def blend(self, first: Positions, second: Positions, rng: np.random.Generator) -> Positions:
         """Each feature from either parent with equal chance, then a step."""
         return self.step(np.where(rng.random(first.shape) < 0.5, first, second), rng)
+
+
+class TunedSwarm(Swarm):
+    """A swarm of masks that starts and steps by `moves`."""
+
+    def __init__(
+        self, moves: Moves, population: int, generations: int, seed: int | None = None
+    ) -> None:
+        super().__init__(moves.space, population, generations, seed)
+        self.moves = moves
+
+    def found(self) -> Positions:
+        return self.moves.start(self.population, self.rng)
 
 
 def highest(values: NDArray[np.float64], among: Mask, count: int) -> NDArray[np.intp]:

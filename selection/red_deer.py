@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from nas.search.genetic import roulette
 from nas.search.optimizer import Waiting
 from selection.folds import Indices
-from selection.moves import Moves
+from selection.moves import TunedSwarm
 from selection.swarm import Fitness, Positions, Swarm, fittest, keep_better
 
 ALPHA = 0.2
@@ -82,17 +82,8 @@ class RedDeer(Swarm):
         return self.rng.random(like.shape) * self.rng.random(like.shape)
 
 
-class TunedRedDeer(RedDeer):
+class TunedRedDeer(TunedSwarm, RedDeer):
     """The same rites with a ranked start, small steps, uniform mating and survival by rank."""
-
-    def __init__(
-        self, moves: Moves, population: int, generations: int, seed: int | None = None
-    ) -> None:
-        super().__init__(moves.space, population, generations, seed)
-        self.moves = moves
-
-    def found(self) -> Positions:
-        return self.moves.start(self.population, self.rng)
 
     def roar(self, males: Positions) -> Positions:
         return self.moves.step(males, self.rng)
