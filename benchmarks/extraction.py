@@ -9,7 +9,6 @@ Accuracy is a cubic SVM's over five grouped folds of each side's own features.
 import argparse
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -32,27 +31,11 @@ def keras_predict(backbone: Any) -> Callable[[Any], Any]:
     return lambda photos: model.predict(photos, verbose=0)
 
 
-def orchard_extract(backbone: Any, precision: Any) -> Callable[[Any], Any]:
-    """A share of the photos for each core, as the pipelines give each Ray worker a chunk."""
-    import numpy as np
-    from joblib import cpu_count
-
-    from features.backbones import Extractor
-
-    extractor, cores = Extractor(backbone, SIZE, precision=precision), cpu_count()
-
-    def extract(photos: Any) -> Any:
-        with ThreadPoolExecutor(cores) as threads:
-            return np.concatenate(list(threads.map(extractor, np.array_split(photos, cores))))
-
-    return extract
-
-
 def measure(data: Path, names: Sequence[str], count: int, seeds: Sequence[int]) -> Iterator[dict]:
     import numpy as np
     from sklearn.model_selection import cross_val_score
 
-    from features.backbones import fastest_precision, load_backbone
+    from features.backbones import Extractor, fastest_precision, load_backbone
     from features.photos import grouped_folds, grouped_subsample, load_photos
     from selection import make_classifier
 
@@ -61,7 +44,7 @@ def measure(data: Path, names: Sequence[str], count: int, seeds: Sequence[int]) 
         backbone, precision = load_backbone(name), fastest_precision(name)
         sides = {
             "keras": keras_predict(backbone),
-            "orchard": orchard_extract(backbone, precision),
+            "orchard": Extractor(backbone, SIZE, precision=precision),
         }
         speeds: dict[str, list[float]] = {side: [] for side in sides}
         scores: dict[str, list[float]] = {side: [] for side in sides}

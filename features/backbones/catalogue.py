@@ -23,7 +23,7 @@ class Entry:
     flattened: bool = False
     """Whether the fine-tuning head sees the whole last map, and not its mean."""
     depthwise: bool = False
-    """Whether it has depthwise convolutions, which gain little from bfloat16 and drift in it."""
+    """Whether it has depthwise convolutions, which drift in bfloat16 and are quick in LiteRT."""
 
 
 _KERAS = "https://storage.googleapis.com/tensorflow/keras-applications"

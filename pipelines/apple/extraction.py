@@ -95,7 +95,7 @@ def _extract_chunk(sources: Sequence[Source], job: tuple[Pixels, list[int]]) -> 
         source = sources[number]
         if source.identity not in _extractors:
             _extractors[source.identity] = Extractor(
-                source.backbone, source.size, len(source.stages), source.precision
+                source.backbone, source.size, len(source.stages), source.precision, threads=1
             )
         found[number] = _extractors[source.identity](viewed(source.view))
     return found
