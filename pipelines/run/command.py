@@ -32,6 +32,8 @@ def exit_status(job: Callable[[], object], hint: str = "") -> int:
     with quiet, _prompt_stops(farewell) as stopping:
         try:
             job()
+            if stopping.is_set():
+                raise KeyboardInterrupt  # A library swallowed the first.
         except BrokenPipeError:
             # The reader, such as `head`, has left; Python would complain again on flushing at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

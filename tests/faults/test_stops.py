@@ -73,7 +73,7 @@ raise SystemExit(command.exit_status(job, "It resumes."))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("reaction", ["raise", "pass", "raise ImportError"])
+@pytest.mark.parametrize("reaction", ["raise", "pass", "return", "raise ImportError"])
 def test_a_stop_holds_whatever_a_library_does_with_it(start, number, reaction):
     command = start([sys.executable, "-c", STUBBORN.format(reaction)])
     command.until("working")
