@@ -10,13 +10,11 @@ from pipelines.deploy.card import Card
 from pipelines.deploy.front import Point
 from pipelines.deploy.inference import Classifier
 from pipelines.deploy.metadata import add_metadata
-from pipelines.deploy.number_type import (
-    MOST_HARM,
-    NumberChoice,
-    Pixels,
-    expected_harm,
-    float_logits,
-)
+from pipelines.deploy.number_type import MOST_HARM, NumberChoice, Pixels, expected_harm
+from pipelines.deploy.silence import silenced
+
+with silenced():
+    from nas.training import predict_logits
 
 # Past this share of spoilt answers, a file is no longer the model that the search chose.
 RUINOUS_HARM = 0.05
@@ -45,7 +43,7 @@ def checked_file(
     max_bytes: int | None = None,
 ) -> CheckedFile:
     """The first of `choices` that is faithful, or else the least harmed within `max_bytes`."""
-    expected = softmax(float_logits(point.model, photos) / point.temperature, axis=1)
+    expected = softmax(predict_logits(point.model, photos) / point.temperature, axis=1)
     tried: list[CheckedFile] = []
     for choice in choices:
         content = add_metadata(choice.convert(point.model, photos, point.temperature), card)

@@ -13,13 +13,17 @@ from pipelines.deploy.confidence import fit_temperature
 from pipelines.deploy.conversion import NumberType, convert, is_plain, keras
 from pipelines.deploy.inference import Classifier
 from pipelines.deploy.metadata import add_metadata
+from pipelines.deploy.silence import silenced
+
+with silenced():
+    from nas.training import predict_logits
 
 Pixels = NDArray[np.uint8]
 
 # The share of answers that a conversion may be expected to spoil.
 MOST_HARM = 0.005
 _ONE_SIDED_95 = 1.645
-_BATCH_PIXELS = 1_000_000
+_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ def choose_number_type(
     No type wider than `max_bytes` allows is chosen; then the least harmful one that fits is.
     """
     labels = np.concatenate([labels for _, _, labels in held_out])
-    logits = np.concatenate([float_logits(model, pixels) for model, pixels, _ in held_out])
+    logits = np.concatenate([predict_logits(model, pixels) for model, pixels, _ in held_out])
     temperature = fit_temperature(logits, labels)
     expected = softmax(logits / temperature, axis=1)
     was_right = expected.argmax(axis=1) == labels
@@ -102,26 +106,15 @@ def expected_harm(expected: NDArray[Any], found: NDArray[Any]) -> float:
     return float(np.mean(expected.max(axis=1) - chosen))
 
 
-def float_logits(model: keras.Model, pixels: Pixels) -> NDArray[np.float32]:
-    """A Keras model's outputs, without the second that `predict` spends on tracing."""
-    return np.concatenate([np.asarray(model(batch, training=False)) for batch in _batches(pixels)])
-
-
-def _batches(pixels: Pixels) -> Iterator[NDArray[np.float32]]:
-    count = max(1, _BATCH_PIXELS // (pixels.shape[1] * pixels.shape[2]))
-    for start in range(0, len(pixels), count):
-        yield np.asarray(pixels[start : start + count], np.float32)
-
-
 def _most_ordinary(model: keras.Model, photos: Pixels) -> Pixels:
     """All but the quarter of the photos that most stretch a layer's range, and its int8 steps."""
     peaks = []
-    for batch in _batches(photos):
-        values, layer_peaks = batch, []
+    for start in range(0, len(photos), _BATCH):
+        values, layer_peaks = photos[start : start + _BATCH].astype(np.float32), []
         for layer in model.layers:
             if not isinstance(layer, keras.layers.InputLayer):
                 values = layer(values)
-                layer_peaks.append(np.abs(values).reshape(len(batch), -1).max(axis=1))
+                layer_peaks.append(np.abs(values).reshape(len(values), -1).max(axis=1))
         peaks.append(np.stack(layer_peaks, axis=1))
     table = np.concatenate(peaks)
     stretch = (table / (np.quantile(table, 0.75, axis=0) + 1e-9)).max(axis=1)

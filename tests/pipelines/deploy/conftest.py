@@ -13,9 +13,9 @@ from features.photos.sample import draw_photos
 from nas.genome import Genome, Layout
 from nas.network import build_network, folded_network
 from nas.recipe import Recipe
-from nas.training import Examples, train
+from nas.training import Examples, predict_logits, train
 from pipelines.deploy.confidence import fit_temperature
-from pipelines.deploy.number_type import choose_number_type, float_logits
+from pipelines.deploy.number_type import choose_number_type
 from pipelines.deploy.shipping import Point, calibration_photos, ship
 
 GENOME = Genome.parse("3 8 relu max 2, 3 16 elu max 2, 3 16 swish average 2, 24")
@@ -28,7 +28,7 @@ def _trained(trial, photos, split, size, steps):
     renditions = [photos.pixels(size), photos.pixels(size, "bilinear")]
     train(model, Examples(renditions, photos.labels, fit), Recipe(), steps)
     model = folded_network(*shape, model.get_weights())
-    logits = float_logits(model, photos.pixels(size)[val])
+    logits = predict_logits(model, photos.pixels(size)[val])
     return Point(trial, model, fit_temperature(logits, photos.labels[val]))
 
 

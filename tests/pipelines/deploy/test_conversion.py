@@ -8,12 +8,12 @@ from scipy.special import softmax
 
 from nas.genome import Genome, Layout
 from nas.network import build_network
+from nas.training import predict_logits
 from pipelines.deploy.card import Card, read_card
 from pipelines.deploy.conversion import convert, is_plain
 from pipelines.deploy.graph import Graph
 from pipelines.deploy.inference import Classifier
 from pipelines.deploy.metadata import add_metadata
-from pipelines.deploy.number_type import float_logits
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def test_file_keeps_the_public_contract(network, noise, number_type, error, most
     content = add_metadata(convert(network, number_type, noise, 0.2), Card(("a", "b", "c")))
     found = Classifier(content).probabilities(noise)
     assert capfd.readouterr() == ("", "")
-    assert found == pytest.approx(softmax(float_logits(network, noise) / 0.2, axis=1), abs=error)
+    assert found == pytest.approx(softmax(predict_logits(network, noise) / 0.2, axis=1), abs=error)
     assert found.sum(axis=1) == pytest.approx(1, abs=1e-6)
     assert network.count_params() == 21_995
     assert len(content) < most_bytes
@@ -71,7 +71,7 @@ def test_a_distance_head_stays_faithful(noise, number_type):
     pixels = keras.Input((16, 16, 3))
     x = keras.layers.Conv2D(64, 5, activation="relu")(pixels / 255)
     features = keras.layers.GlobalAveragePooling2D()(x)
-    centres = float_logits(keras.Model(pixels, features), noise[:3])
+    centres = predict_logits(keras.Model(pixels, features), noise[:3])
     # Scales that float16 cannot hold, and distances far below the size of the features.
     scaled = features * np.full(64, 1e5, np.float32)
     distances = [keras.ops.sum((scaled - 1e5 * c) ** 2, axis=1, keepdims=True) for c in centres]
