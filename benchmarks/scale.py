@@ -12,13 +12,12 @@ commands on drawn photos with a cold cache. All go through Tune, the journal and
 import argparse
 import math
 import os
-import subprocess
 import sys
 import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, chdir, contextmanager, suppress
+from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +25,13 @@ import numpy as np
 import psutil
 
 import pipelines  # noqa: F401  # Turns telemetry off before any library is imported.
+from benchmarks.command import orchard
 from benchmarks.record import record
 from features.jitter import Jitter
 from features.photos.sample import draw_photos
 from nas.halving import HalvingGenetic, Rung, training
 from nas.plan import REFIT_SHARE, SCREENING_SIZE, plan_search
+from nas.recipe import Recipe
 from nas.search.baselines import Listed, RandomSearch
 from nas.search.journal import Journal, Record
 from nas.search.optimizer import Candidate, Score
@@ -132,7 +133,7 @@ def many_trials(count: int, seed: int) -> Iterator[Row]:
         len(CLASSES),
         [(rows[:70], rows[70:])],
         settings.network,
-        settings.training,
+        Recipe("muon"),
         Jitter(True, True, 0.2),
         seed,
         by_f1=False,
@@ -168,25 +169,11 @@ def many_photos(pipeline: str, count: int, preset: str, seed: int) -> Row:
     kind, classes = SAMPLES[pipeline]
     with tempfile.TemporaryDirectory() as place:
         draw_photos(Path(place, "photos"), kind, count // classes, seed)  # type: ignore[arg-type]
-        flags = ["--data", "photos", "--preset", preset, "--seed", str(seed), "--address", "local"]
-        private = {"ORCHARD_CACHE": "cache", "MLFLOW_TRACKING_URI": "sqlite:///mlflow.db"}
-        began, peak = time.monotonic(), 0
-        command = psutil.Popen(
-            [sys.executable, "-m", f"pipelines.{pipeline}", *flags],
-            cwd=place,
-            env=os.environ | private,
-            stdout=sys.stderr,
-        )
-        while command.poll() is None:
-            with suppress(psutil.Error):
-                # Pages that processes share are counted once between them.
-                family = [command, *command.children(recursive=True)]
-                peak = max(peak, sum(each.memory_full_info().pss for each in family))
-            time.sleep(1)
-        if command.returncode:
-            raise subprocess.CalledProcessError(command.returncode, pipeline)
-    seconds = time.monotonic() - began
-    measured = {"seconds": seconds, "ms a photo": 1000 * seconds / count, "peak GB": peak / 1e9}
+        flags = ["--data", "photos", "--preset", preset, "--seed", seed, "--address", "local"]
+        run = orchard(Path(place), pipeline.replace("_", "-"), *flags)
+    print(*(f"{when:6.0f} s  {line}" for when, line in run.lines), sep="", file=sys.stderr)
+    each = 1000 * run.seconds / count
+    measured = {"seconds": run.seconds, "ms a photo": each, "peak GB": run.peak_gb}
     return {"pipeline": pipeline, "preset": preset, "photos": count, **measured}
 
 

@@ -26,7 +26,7 @@ from pipelines.almond.settings import AlmondSettings
 from pipelines.almond.sizing import network_space
 from pipelines.almond.trials import Workbench, run_trials
 
-STEPS, POPULATION = 200, 10
+STEPS, POPULATION = 150, 10
 WORST_LOSS, MOST_PARAMETERS = 1.0, 200_000
 
 
@@ -119,7 +119,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     for seed in options.seeds:
         folds, classes = split_photos(photos, seed).folds, len(photos.classes)
         bench = Workbench(
-            pixels, photos.labels, classes, folds, Layout(), Recipe(), Jitter(), seed, False
+            pixels, photos.labels, classes, folds, Layout(), Recipe("muon"), Jitter(), seed, False
         )
         ledgers = {name: Ledger(bench, options.seconds) for name in SEARCHERS}
         for name, ledger in ledgers.items():

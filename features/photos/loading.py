@@ -1,7 +1,7 @@
 """From a data source to a `PhotoSet`: listed, decoded, and grouped with its copies."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class PhotoSet:
     sizes: tuple[tuple[int, int], ...]
     """Width and height, upright and cropped."""
     cameras: tuple[str, ...]
+    _given_groups: np.ndarray = field(repr=False)
     _arrays: dict[str, np.ndarray] = field(repr=False)
     _scan: Callable[[Sequence[Rendition]], Scan] = field(repr=False)
 
@@ -48,6 +49,15 @@ class PhotoSet:
         """A hash of contents, classes, groups and the given split, wherever the photos lie."""
         columns = self.digests, self.labels.tolist(), self.groups.tolist(), self.given_split
         return hash_of([self.classes, *zip(*columns, strict=True)])
+
+    @property
+    def given_fingerprint(self) -> str:
+        """The same without the copies that were found, on which processors can disagree."""
+        return replace(self, groups=self._given_groups).fingerprint
+
+    def regrouped(self, names: Sequence[str]) -> "PhotoSet":
+        """The same photos in the groups that an earlier reading of them named."""
+        return replace(self, groups=link(len(self), pairs_sharing(names)), group_names=tuple(names))
 
     def pixels(self, size: int, method: str = "area") -> np.ndarray:
         """All photos as read-only uint8 `[photos, size, size, 3]`, mapped from the cache."""
@@ -102,13 +112,12 @@ def load_photos(
     digests = tuple(photo.digest for photo in photos)
     copies = find_copies(digests, scan.arrays, workers)
     names = given_groups(entries, groups)
-    merged = link(
-        len(photos),
-        copies,
+    given = (
         pairs_sharing(photo.file_hash for photo in photos),
         pairs_sharing(map(plain_name, names)),
         pairs_sharing(map(plain_name, given_groups(entries, None))),
     )
+    merged = link(len(photos), copies, *given)
     numbers = {name: number for number, name in enumerate(classes)}
     return PhotoSet(
         source=public_name(source),
@@ -124,6 +133,7 @@ def load_photos(
         duplicates=[each for each in members_of(link(len(photos), copies)) if len(each) > 1],
         sizes=tuple(scan.sizes),
         cameras=tuple(scan.cameras),
+        _given_groups=link(len(photos), *given),
         _arrays=scan.arrays,
         _scan=scan_for,
     )

@@ -101,7 +101,7 @@ def _open(
             groups=settings.photos.groups,
             workers=local_cores(),
         )
-    folder.require_same_photos(photos)
+    photos = folder.same_photos(photos)
     split = split_photos(photos, settings.split.seed or 0, settings.split.test, settings.split.val)
     announce_photos(photos, split)
     run = Run(

@@ -15,7 +15,7 @@ from features.errors import InputError
 from features.files import DRAFT_PREFIX, atomic_path, write_file
 from features.secrets import redacted
 from pipelines.report.tables import write_csv
-from pipelines.run.configuration import flattened, read_config
+from pipelines.run.configuration import flattened, merged, read_config
 from pipelines.run.settings import FORMAT, Settings
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ class RunFolder:
             raise InputError(f"{self.path} holds a run of {written.get('pipeline')}. {_ELSEWHERE}")
         if written.get("data") and settings.data is None:
             raise InputError(f"{self.path} holds a run on {written['data']}. Give it as --data.")
+        written = merged(merged({}, settings.later_settings), written)
         stored = flattened(type(settings).load(**written).model_dump(mode="json"))
         asked = flattened(settings.model_dump(mode="json"))
         resolved = {key: stored[key] for key in settings.resolved_once if asked[key] is None}
@@ -77,10 +78,10 @@ class RunFolder:
         text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None)
         write_file(self.path / "config.yaml", text)
 
-    def require_same_photos(self, photos: "PhotoSet") -> None:
-        """Refuse photos that differ from those the run began with, naming the difference."""
+    def same_photos(self, photos: "PhotoSet") -> "PhotoSet":
+        """The photos grouped as when the run began, or a refusal that names how they differ."""
         if not (self.path / "photos.json").exists():
-            return
+            return photos
         try:
             stored = json.loads((self.path / "photos.json").read_bytes())
         except ValueError:
@@ -88,7 +89,9 @@ class RunFolder:
                 f"{self.path / 'photos.json'} is damaged. Restore it from a copy. {_ELSEWHERE}"
             ) from None
         if stored["fingerprint"] == photos.fingerprint:
-            return
+            return photos
+        if stored.get("given_fingerprint") == photos.given_fingerprint:
+            return photos.regrouped([row["group"] for row in stored["photos"]])
         before = {row["path"]: (row["digest"], row["class"]) for row in stored["photos"]}
         now = {row["path"]: (row["digest"], row["class"]) for row in _photo_rows(photos)}
         changes = {
@@ -114,7 +117,8 @@ class RunFolder:
         used = [[row[name] for name in header] for row in rows if row["split"] != "left_out"]
         write_csv(self.path / "split.csv", header, used)
         record = {"format": FORMAT, "pipeline": pipeline, "fingerprint": photos.fingerprint}
-        write_file(self.path / "photos.json", json.dumps(record | {"photos": rows}))
+        record |= {"given_fingerprint": photos.given_fingerprint, "photos": rows}
+        write_file(self.path / "photos.json", json.dumps(record))
 
     def save_arrays(self, name: str, arrays: "Arrays") -> None:
         """Keep a trial's or a job's arrays."""

@@ -5,12 +5,14 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
 from pipelines import almond_nas, export, predict
+from pipelines.almond.settings import AlmondSettings
 from pipelines.run.folder import claim
-from tests.faults.runs import records, scores
+from tests.faults.runs import SETTINGS, records, scores
 
 FORMAT_1 = Path(__file__).parent / "format_1.zip"
 
@@ -65,6 +67,15 @@ def test_format_1_is_known_to_be_complete(moved, capsys):
         assert (moved / name).read_bytes() == before[moved / name]
 
 
+def test_format_1_keeps_its_recipe_under_the_command_that_began_it(moved):
+    settings = AlmondSettings.load(data="photos", out="run", max_kb=12, **SETTINGS["almond_nas"])
+    for _ in range(2):
+        assert almond_nas.run(settings) == json.loads((moved / "result.json").read_bytes())
+    kept = AlmondSettings.load(moved / "config.yaml")
+    assert (kept.training.optimizer, kept.search.image_price) == ("adamw", 0.2)
+    assert len(records(moved, "shipped")) == 1
+
+
 def add(photo):
     shutil.copy(photo, photo.with_name("new.png"))
 
@@ -85,6 +96,19 @@ def test_changed_photos_are_refused_by_name(moved, capsys, change, words):
     message = capsys.readouterr().err
     assert words in message and f"such as {photo.parent.name}/" in message
     assert contents(moved) == before
+
+
+def test_a_run_keeps_its_groups_where_other_copies_are_found(moved, monkeypatch, capsys):
+    assert resume() == 0
+    before = contents(moved)
+    monkeypatch.setattr("features.photos.loading.find_copies", lambda *_: np.array([[0, 5]]))
+    assert resume() == 0
+    assert contents(moved) == before
+    paths = sorted(path.relative_to("photos") for path in Path("photos").rglob("*.png"))
+    rows = [f"{path},{path.parent},{place // 2}" for place, path in enumerate(paths)]
+    Path("photos/grouped.csv").write_text("\n".join(["path,class,group", *rows]))
+    assert resume("--data", "photos/grouped.csv") == 2
+    assert "their groups or their split differ" in capsys.readouterr().err
 
 
 def test_a_later_format_is_refused(moved, capsys):
