@@ -1,6 +1,7 @@
 """Printing and keeping a benchmark's figures."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ def record(name: str, rows: Sequence[Mapping[str, Any]]) -> None:
     print(
         *(f"| {' | '.join(line)} |" for line in [columns, ["---"] * len(columns), *cells]), sep="\n"
     )
+    sys.stdout.flush()
     write_file(RESULTS / f"{name}.json", json.dumps(list(rows), indent=1, default=float))
 
 

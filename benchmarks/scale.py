@@ -2,7 +2,7 @@
 
     python -m benchmarks.scale workers [--workers 64] [--seconds 600]
     python -m benchmarks.scale trials [--trials 2500]
-    python -m benchmarks.scale photos [--photos 3000 30000] [--pipelines almond_nas] [--preset NAME]
+    python -m benchmarks.scale photos [--photos 3000 30000] [--pipelines almond-nas] [--preset NAME]
 
 `workers` gives the default search trials that sleep for as long as they would train, and then
 trials that take no time. `trials` trains random genomes for a few steps each. `photos` runs whole
@@ -28,6 +28,7 @@ import pipelines  # noqa: F401  # Turns telemetry off before any library is impo
 from benchmarks.command import orchard
 from benchmarks.record import record
 from features.jitter import Jitter
+from features.photos.drawing import LEAVES
 from features.photos.sample import draw_photos
 from nas.halving import HalvingGenetic, Rung, training
 from nas.plan import REFIT_SHARE, SCREENING_SIZE, plan_search
@@ -44,7 +45,7 @@ from pipelines.run.tracker import tracked
 Row = dict[str, Any]
 CLASSES = ("a", "b", "c", "d")
 FULL_STEPS = 6500  # 200 epochs of about a thousand photos.
-SAMPLES = {"almond_nas": ("almonds", 4), "apple_scab": ("scab", 2), "apple_leaf": ("leaves", 4)}
+PIPELINES = ("almond-nas", "apple-scab", "apple-leaf")
 
 
 @contextmanager
@@ -165,16 +166,15 @@ def many_trials(count: int, seed: int) -> Iterator[Row]:
         }
 
 
-def many_photos(pipeline: str, count: int, preset: str, seed: int) -> Row:
-    kind, classes = SAMPLES[pipeline]
-    with tempfile.TemporaryDirectory() as place:
-        draw_photos(Path(place, "photos"), kind, count // classes, seed)  # type: ignore[arg-type]
-        flags = ["--data", "photos", "--preset", preset, "--seed", seed, "--address", "local"]
-        run = orchard(Path(place), pipeline.replace("_", "-"), *flags)
-    print(*(f"{when:6.0f} s  {line}" for when, line in run.lines), sep="", file=sys.stderr)
-    each = 1000 * run.seconds / count
-    measured = {"seconds": run.seconds, "ms a photo": each, "peak GB": run.peak_gb}
-    return {"pipeline": pipeline, "preset": preset, "photos": count, **measured}
+def many_photos(names: Sequence[str], count: int, preset: str, seed: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as photos:
+        draw_photos(Path(photos), "leaves", count // len(LEAVES), seed)
+        flags = ["--data", photos, "--preset", preset, "--seed", seed, "--address", "local"]
+        for pipeline in names:
+            with tempfile.TemporaryDirectory() as place:
+                run = orchard(Path(place), pipeline, *flags)
+            print(*(f"{at:6.0f} s  {line}" for at, line in run.lines), sep="", file=sys.stderr)
+            yield {"pipeline": pipeline, "photos": count, "seconds": run.seconds, "GB": run.peak_gb}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -186,7 +186,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--seconds", type=float, default=600, help="the search is sized for these")
     parser.add_argument("--trials", type=int, default=2500)
     parser.add_argument("--photos", type=int, nargs="+", default=[3000, 30000])
-    parser.add_argument("--pipelines", nargs="+", choices=SAMPLES, default=list(SAMPLES))
+    parser.add_argument("--pipelines", nargs="+", choices=PIPELINES, default=PIPELINES)
     parser.add_argument("--preset", default="default")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(argv)
@@ -195,8 +195,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif args.many == "trials":
         rows = list(many_trials(args.trials, args.seed))
     else:
-        runs = ((pipeline, count) for pipeline in args.pipelines for count in args.photos)
-        rows = [many_photos(*each, args.preset, args.seed) for each in runs]
+        sets = (many_photos(args.pipelines, n, args.preset, args.seed) for n in args.photos)
+        rows = [row for each in sets for row in each]
     record(f"scale_{args.many}", rows)
     return 0
 

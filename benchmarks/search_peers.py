@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ import keras_tuner
 import optuna
 from matplotlib.figure import Figure
 
-from benchmarks.command import orchard, result_of
 from benchmarks.plain_keras import Parts, accuracy, load_parts, plain_network
 from benchmarks.record import RESULTS, record
+from benchmarks.targets import JOBS, measure
 from nas.genome import GENE_NAMES, Genome, Layout, Ranges
 
+Curve = list[dict[str, float]]
+SETS = ("almonds", "leaves")
 IMAGE_SIZE, EPOCHS = 64, 27
 PLAIN = Layout(batch_norm=False, head="flatten")
 
@@ -34,7 +37,7 @@ class Scoreboard:
     seconds: float
     started: float = field(default_factory=time.perf_counter)
     best: float = 0.0
-    curve: list[dict[str, float]] = field(default_factory=list)
+    curve: Curve = field(default_factory=list)
 
     def watching(self, model: keras.Model) -> keras.callbacks.Callback:
         def epoch_ended(epoch: int, logs: dict[str, float]) -> None:
@@ -123,7 +126,7 @@ def tpe(board: Scoreboard, seed: int) -> None:
 PEERS = {"KerasTuner Hyperband": hyperband, "Optuna TPE": tpe}
 
 
-def peer_curve(name: str, source: Path, seed: int, seconds: float) -> list[dict[str, float]]:
+def peer_curve(name: str, source: Path, seed: int, seconds: float) -> Curve:
     """A peer's progress. Its clock starts after imports and decoding; Orchard's includes them."""
     keras.utils.set_random_seed(seed)
     board = Scoreboard(load_parts(source, seed, IMAGE_SIZE), seconds)
@@ -134,56 +137,44 @@ def peer_curve(name: str, source: Path, seed: int, seconds: float) -> list[dict[
     return board.curve
 
 
-def orchard_point(source: Path, seed: int, budget: float) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as place:
-        options = ["--data", source, "--seed", seed, "--budget", f"{budget:.0f}s", "--out", "run"]
-        run = orchard(Path(place), "almond-nas", *options)
-        result = result_of(Path(place, "run"))
-    size = {"parameters": result["model"]["parameters"]}
-    return {"seconds": run.seconds, "accuracy %": 100 * result["test"]["accuracy"], **size}
+def race(data: Path, photos: str, seed: int, seconds: float) -> dict[str, Curve]:
+    """Each tool's progress. Orchard's points are whole commands: a minute's, and the default."""
+    curves = {"Orchard": [measure(job, data, seed) for job in (f"{photos}-minute", photos)]}
+    source = data / JOBS[photos][1]
+    return curves | {name: peer_curve(name, source, seed, seconds) for name in PEERS}
 
 
-def draw(curves: dict[tuple[str, str, int], list[dict[str, float]]]) -> None:
-    sources = list(dict.fromkeys(source for source, _, _ in curves))
-    figure = Figure(figsize=(6 * len(sources), 4), layout="constrained")
-    for axes, source in zip(
-        figure.subplots(1, len(sources), squeeze=False)[0], sources, strict=True
-    ):
-        for colour, tool in enumerate(["Orchard", *PEERS]):
-            runs = [curve for key, curve in curves.items() if key[:2] == (source, tool)]
-            for number, curve in enumerate(runs):
-                points = [p["seconds"] for p in curve], [p["accuracy %"] for p in curve]
-                label = None if number else tool
-                axes.step(*points, ".-", where="post", color=f"C{colour}", label=label)
-        axes.set(title=source, xlabel="Seconds", ylabel="Test accuracy, %", ylim=(75, 100.5))
-        axes.legend()
+def draw(races: dict[tuple[str, int], dict[str, Curve]]) -> None:
+    sets = list(dict.fromkeys(photos for photos, _ in races))
+    figure = Figure(figsize=(5 * len(sets), 3.6), layout="constrained")
+    panels = dict(zip(sets, figure.subplots(1, len(sets), squeeze=False)[0], strict=True))
+    for (photos, _), curves in races.items():
+        axes = panels[photos]
+        for colour, curve in enumerate(curves.values()):
+            points = [p["seconds"] for p in curve], [p["accuracy %"] for p in curve]
+            axes.step(*points, ".-", where="post", color=f"C{colour}")
+        axes.set(title=photos, xlabel="Seconds", ylabel="Test accuracy, %", ylim=(85, 100.5))
+        axes.legend(curves, loc="lower right")
     figure.savefig(RESULTS / "search_peers.png")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="folder with the manifests")
-    parser.add_argument("--sources", nargs="+", default=["almonds.csv", "apple_leaves.csv"])
+    parser.add_argument("--photos", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--seconds", type=float, default=600, help="each peer's time")
-    parser.add_argument("--budgets", type=float, nargs="*", default=[60, 600], help="Orchard's")
-    options = parser.parse_args(argv)
-    curves = {}
-    for name in options.sources:
-        source = options.data.resolve() / name
-        for seed in options.seeds:
-            curves[name, "Orchard", seed] = [
-                orchard_point(source, seed, b) for b in options.budgets
-            ]
-            for peer in PEERS:
-                curves[name, peer, seed] = peer_curve(peer, source, seed, options.seconds)
-    rows = [
-        {"photos": name, "tool": tool, "seed": seed, **point}
-        for (name, tool, seed), curve in curves.items()
-        for point in (curve if tool == "Orchard" else curve[-1:])
-    ]
-    record("search_peers", rows)
-    draw(curves)
+    options, races, rows = parser.parse_args(argv), {}, []
+    for seed, photos in product(options.seeds, options.photos):
+        races[photos, seed] = curves = race(options.data, photos, seed, options.seconds)
+        rows += [
+            {"photos": photos, "tool": tool, "seed": seed, **point}
+            for tool, curve in curves.items()
+            for point in (curve if tool == "Orchard" else curve[-2:])
+        ]
+        # After every race, since all of them take hours.
+        record("search_peers", rows)
+        draw(races)
 
 
 if __name__ == "__main__":

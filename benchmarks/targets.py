@@ -23,7 +23,8 @@ JOBS = {
     "scab": ("apple-scab", "apple_scab_leaves.csv"),
     "leaf": ("apple-leaf", "apple_leaves.csv"),
     "quick": ("almond-nas", "almonds.csv", "--preset", "quick"),
-    "minute": ("almond-nas", "almonds.csv", "--budget", "1m"),
+    "almonds-minute": ("almond-nas", "almonds.csv", "--budget", "1m"),
+    "leaves-minute": ("almond-nas", "apple_leaves.csv", "--budget", "1m"),
     "sample": ("almond-nas", None),
 }
 

@@ -14,10 +14,12 @@ import selection
 from benchmarks.command import orchard
 from benchmarks.record import record
 from features.augment import SCAB_OPERATIONS, plan_augmentation
+from features.backbones import Extractor, FineTuning, load_backbone
 from features.fusion import ParallelPriorityFusion
 from features.photos.decoding import decode
 from features.photos.sample import draw_photos
 from features.views import fit_view
+from nas import Examples, Recipe, train
 
 Work = Iterator[tuple[str, Callable[[], object]]]
 
@@ -35,6 +37,8 @@ def commands(place: Path, photos: Path) -> Work:
     yield "`predict`, all photos", partial(run, "predict", "run", photos)
     yield "`evaluate`", partial(run, "evaluate", "run", "--data", photos)
     yield "`export --c-array`", partial(run, "export", "run", "--c-array")
+    for name in ("apple-scab", "apple-leaf"):
+        yield f"`{name} --preset quick`", partial(run, name, "--data", photos, "--preset", "quick")
 
 
 def classes(photos: Path) -> Work:
@@ -45,11 +49,19 @@ def classes(photos: Path) -> Work:
     yield "augmenting to twice the photos", partial(plan.apply, pixels)
     for name in ("shearlet", "wavelet"):
         yield f"{name} view", lambda name=name: fit_view(name, pixels, rows)(pixels)
+    backbone, labels = load_backbone("mobilenet_v2"), rows % 2
+    yield "`Extractor`, MobileNetV2 at 128 px", lambda: Extractor(backbone, 128)(pixels)
+    examples, steps = Examples([pixels], labels, rows), len(rows) // Recipe.batch_size
+    yield (
+        "`FineTuning` the same for one epoch",
+        lambda: train(FineTuning(backbone, 2, 128).model, examples, Recipe(), steps),
+    )
     table, labels = make_classification(len(files), 200, n_informative=15, random_state=7)
     yield "`ParallelPriorityFusion`", partial(ParallelPriorityFusion([120, 80]).fit, table)
     for name in ("RedDeerSelector", "ButterflySelector", "GeneticSelector"):
         selector = getattr(selection, name)(random_state=0)
         yield f"`{name}`, a row a photo, 200 columns", partial(selector.fit, table, labels)
+    yield "`ClusterRefinement`, the same", partial(selection.ClusterRefinement().fit, table, labels)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
