@@ -7,6 +7,7 @@ narrow strip of the spectrum, so only that strip is stored, multiplied and trans
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, cast
 
 import cv2
@@ -97,6 +98,7 @@ class _Strip:
     turned: bool
     columns: slice
     gain: NDArray[Any]
+    """[columns, rows], since OpenCV transforms along rows."""
 
 
 @lru_cache(maxsize=4)
@@ -104,16 +106,16 @@ def _strips(height: int, width: int, dtype: np.dtype[Any]) -> tuple[_Strip, ...]
     strips = []
     for scale, band in shearlet_filters(height, width):
         turned = is_wide(band)
-        upright = _turn(band, turned)
+        upright = band.T if turned else band
         columns = support(upright)
         # Complex, or NumPy would convert it at every multiplication.
-        gain = np.ascontiguousarray(upright[:, columns], np.result_type(dtype, np.complex64))
+        gain = np.ascontiguousarray(upright[:, columns].T, np.result_type(dtype, np.complex64))
         strips.append(_Strip(scale, noise_gain(band), turned, columns, gain))
     return tuple(strips)
 
 
-def _turn(planes: Floats, turned: bool) -> Floats:
-    return planes.swapaxes(-1, -2) if turned else planes
+def _turn(plane: Floats, turned: bool, out: Floats | None = None) -> Floats:
+    return cast(Floats, cv2.transpose(plane, out)) if turned else plane
 
 
 def _half_spectra(plane: Floats) -> list[NDArray[Any]]:
@@ -122,40 +124,59 @@ def _half_spectra(plane: Floats) -> list[NDArray[Any]]:
     return [np.zeros((len(each), len(each.T) // 2 + 1), dtype) for each in (plane, plane.T)]
 
 
-# Most of the work is real FFTs of rows, at which OpenCV is three times as fast as SciPy. It packs a
-# row as Re0, Re1, Im1, Re2 …: a complex row seen from its second number on, with Re0 put for Im0.
+def _transform_rows(strip: NDArray[Any], inverse: bool = False) -> NDArray[Any]:
+    """A complex FFT of each row, in place. SciPy is the faster in float32, OpenCV in float64."""
+    if strip.dtype == np.complex64:
+        return cast(NDArray[Any], (fft.ifft if inverse else fft.fft)(strip, overwrite_x=True))
+    parts = strip.view(np.float64).reshape(*strip.shape, 2)
+    cv2.dft(parts, parts, cv2.DFT_ROWS | (cv2.DFT_INVERSE | cv2.DFT_SCALE if inverse else 0))
+    return strip
+
+
+# At real FFTs OpenCV is three times as fast as SciPy. It packs a row as Re0, Re1, Im1, Re2 …: a
+# complex row seen from its second number on, with Re0 put for Im0.
 def _rows_to_spectra(rows: Floats, half: NDArray[Any]) -> None:
     parts = half.view(rows.dtype)
     cv2.dft(np.ascontiguousarray(rows), parts[:, 1 : rows.shape[1] + 1], cv2.DFT_ROWS)
     half[:, 0] = parts[:, 1]
 
 
-def _spectra_to_rows(half: NDArray[Any], length: int) -> Floats:
-    parts = half.view(half.real.dtype)
+def _spectra_to_rows(half: NDArray[Any], rows: Floats) -> None:
+    parts = half.view(rows.dtype)
     parts[:, 1] = parts[:, 0]
     flags = cv2.DFT_ROWS | cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE
-    return cast(Floats, cv2.idft(parts[:, 1 : length + 1], flags=flags))
+    cv2.idft(parts[:, 1 : rows.shape[1] + 1], rows, flags)
 
 
-def _analyse(plane: Floats, strips: Iterable[_Strip]) -> Iterator[Floats]:
-    """Each band's coefficients for one channel, in turn, so that they stay in the CPU's cache."""
-    spectra, halves = (fft.rfft2(plane), fft.rfft2(plane.T)), _half_spectra(plane)
-    for strip in strips:
-        half, filtered = halves[strip.turned], spectra[strip.turned][:, strip.columns] * strip.gain
-        half[:, strip.columns] = fft.ifft(filtered, axis=0, overwrite_x=True)
-        yield _turn(_spectra_to_rows(half, plane.shape[not strip.turned]), strip.turned)
+def _analyse(
+    plane: Floats, strips: Iterable[_Strip], out: Floats | None = None
+) -> Iterator[Floats]:
+    """Each band's coefficients for one channel, in turn, so that they stay in the CPU's cache.
+
+    They are written to `out` [bands, H, W], or else each over the one before.
+    """
+    spectra = [fft.rfft2(each).T.copy() for each in (plane, plane.T)]
+    halves = _half_spectra(plane)
+    upright, turned = (np.empty(each.shape, plane.dtype) for each in (plane, plane.T))
+    for strip, band in zip(strips, repeat(upright) if out is None else out, strict=False):
+        half, filtered = halves[strip.turned], spectra[strip.turned][strip.columns] * strip.gain
+        half[:, strip.columns] = _transform_rows(filtered, inverse=True).T
+        rows = turned if strip.turned else band
+        _spectra_to_rows(half, rows)
         half[:, strip.columns] = 0
+        yield _turn(rows, strip.turned, band)
 
 
 def _synthesise(bands: Iterable[Floats], strips: Iterable[_Strip], plane: Floats) -> None:
     """Write into `plane` the channel that has these coefficients."""
-    spectra, halves = _half_spectra(plane), _half_spectra(plane)
+    halves = _half_spectra(plane)
+    spectra = [half.T.copy() for half in halves]
     for band, strip in zip(bands, strips, strict=True):
         half = halves[strip.turned]
         _rows_to_spectra(_turn(band, strip.turned), half)
-        filtered = fft.fft(half[:, strip.columns], axis=0)
-        spectra[strip.turned][:, strip.columns] += np.multiply(filtered, strip.gain, out=filtered)
-    plane[:] = fft.irfft2(spectra[0], plane.shape) + fft.irfft2(spectra[1], plane.T.shape).T
+        filtered = _transform_rows(half[:, strip.columns].T.copy())
+        spectra[strip.turned][strip.columns] += np.multiply(filtered, strip.gain, out=filtered)
+    plane[:] = fft.irfft2(spectra[0].T, plane.shape) + fft.irfft2(spectra[1].T, plane.T.shape).T
 
 
 def _as_floats(values: ArrayLike, layout: str) -> Floats:
@@ -182,8 +203,7 @@ def shearlet_transform(image: ArrayLike) -> Floats:
     planes = _channels(image)
     coefficients = np.empty((len(strips), *planes.shape), image.dtype)
     for channel, plane in enumerate(planes):
-        for index, band in enumerate(_analyse(plane, strips)):
-            coefficients[index, channel] = band
+        list(_analyse(plane, strips, coefficients[:, channel]))
     return coefficients[:, 0] if image.ndim == 2 else np.moveaxis(coefficients, 1, -1)
 
 
