@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import keras
 import numpy as np
+import tensorflow as tf
 from numpy.typing import NDArray
 
 from features.backbones.weights import Backbone
@@ -19,6 +20,23 @@ _EPSILON = 1e-5
 _NORM_PARTS = ("weight", "bias", "running_mean", "running_var")
 # Keras's usual 0.99 leaves stale statistics after a short fine-tuning.
 NORM_MOMENTUM = 0.9
+
+
+class _TrainingNorm(keras.layers.BatchNormalization):
+    """Trains as one fused op, which is far quicker on a CPU than Keras's chain of small ones."""
+
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        if not (training and self.trainable):
+            return super().call(inputs, training, mask)
+        outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+            inputs,
+            *(weight.value for weight in self.weights),
+            epsilon=self.epsilon,
+            exponential_avg_factor=1 - self.momentum,
+        )
+        self.moving_mean.assign(mean)
+        self.moving_variance.assign(variance)
+        return outputs
 
 
 class Builder:
@@ -75,7 +93,8 @@ class Builder:
 
     def normalise(self, x: Map, name: str, activation: Activation = None) -> Map:
         """A batch norm that follows no convolution, or that is to be trained."""
-        layer = keras.layers.BatchNormalization(epsilon=_EPSILON, momentum=NORM_MOMENTUM)
+        kind = _TrainingNorm if self.trainable else keras.layers.BatchNormalization
+        layer = kind(epsilon=_EPSILON, momentum=NORM_MOMENTUM)
         x = layer(x)
         self.fill(layer.weights, [f"{name}.{part}" for part in _NORM_PARTS])
         return _activate(x, activation)

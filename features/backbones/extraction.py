@@ -53,7 +53,7 @@ class Extractor:
             self._forward = _in_litert(network)
         else:
             # A few photos at a time keep a CPU's maps in its cache.
-            self._forward = _in_tensorflow(network, batch=4)
+            self._forward = _in_tensorflow(network, batch=8)
 
     def __call__(self, pixels: Photos) -> Features:
         features = np.empty((len(pixels), self.width), np.float32)
