@@ -5,6 +5,7 @@ entries used longest ago go first.
 """
 
 import hashlib
+import mmap
 import os
 import shutil
 import time
@@ -57,6 +58,12 @@ def load_array(key: str) -> np.ndarray | None:
     with suppress(OSError):
         os.utime(path)
     return array
+
+
+def release(array: np.ndarray) -> None:
+    """Stop the pages read so far from counting as this process's memory. The array stays valid."""
+    if isinstance(array.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        array.base.madvise(mmap.MADV_DONTNEED)
 
 
 def save_array(key: str, array: np.ndarray) -> None:

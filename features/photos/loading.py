@@ -7,13 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from features.cache import hash_of
+from features.cache import hash_of, release
 from features.photos.archives import public_name
 from features.photos.copies import RENDITIONS, find_copies
 from features.photos.grouping import given_groups, link, members_of, pairs_sharing
 from features.photos.listing import plain_name
 from features.photos.scanning import HashedEntry, Rendition, Scan, hash_entries, scan_photos, shrunk
 from features.photos.sources import check_skipped, check_trainable, class_names, list_source
+
+_BLOCK = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,14 @@ class PhotoSet:
             self._arrays.update(self._scan([rendition]).arrays)
         return self._arrays[rendition.name]
 
+    def take(self, rows: Sequence[int] | np.ndarray, size: int, method: str = "area") -> np.ndarray:
+        """A copy of some photos' pixels, which leaves none of the others in memory."""
+        pixels, taken = self.pixels(size, method), np.empty((len(rows), size, size, 3), np.uint8)
+        for start in range(0, len(rows), _BLOCK):
+            taken[start : start + _BLOCK] = pixels[rows[start : start + _BLOCK]]
+            release(pixels)
+        return taken
+
 
 def load_photos(
     source: str | Path,
@@ -111,6 +121,8 @@ def load_photos(
 
     digests = tuple(photo.digest for photo in photos)
     copies = find_copies(digests, scan.arrays, workers)
+    for array in scan.arrays.values():
+        release(array)
     names = given_groups(entries, groups)
     given = (
         pairs_sharing(photo.file_hash for photo in photos),

@@ -23,26 +23,35 @@ from pipelines.almond.sizing import (
     published_generation_seconds,
     renditions,
 )
-from pipelines.almond.trials import Workbench, run_trials
+from pipelines.almond.trials import Rows, Workbench, run_trials
 from pipelines.run.progress import clock, say
 from pipelines.run.session import Run
+from pipelines.run.thinning import chosen_photos
 
 SEARCH = "genomes"
 REFIT_START_SECONDS = 5.0
 _SHORTEST_TRAINING = 0.5
 
 
-def workbench(run: Run[AlmondSettings]) -> Workbench:
-    """What the workers get. Its folds name no test photo."""
-    settings, augment = run.settings, run.settings.augment
+def learning_folds(run: Run[AlmondSettings]) -> list[tuple[Rows, Rows]]:
+    """The split's folds, within `search.max_photos`."""
+    limit = run.settings.search.max_photos or len(run.photos)
+    chosen = chosen_photos(run, limit, "search.max_photos")
+    return [(np.intersect1d(a, chosen), np.intersect1d(b, chosen)) for a, b in run.split.folds]
+
+
+def workbench(run: Run[AlmondSettings], rows: Rows | None = None) -> Workbench:
+    """What the workers get: the photos of the folds, or else `rows`, numbered from 0."""
+    settings, augment, folds = run.settings, run.settings.augment, learning_folds(run)
+    rows = np.union1d(*folds[0]) if rows is None else rows
     pixels: dict[int, list[Any]] = {}
     for size, method in renditions(settings, plan_of(settings).image_sizes):
-        pixels.setdefault(size, []).append(np.asarray(run.photos.pixels(size, method)))
+        pixels.setdefault(size, []).append(run.photos.take(rows, size, method))
     return Workbench(
         pixels,
-        run.photos.labels,
+        run.photos.labels[rows],
         len(run.photos.classes),
-        run.split.folds,
+        [(np.searchsorted(rows, fit), np.searchsorted(rows, held)) for fit, held in folds],
         settings.network,
         settings.training,
         Jitter(augment.flips, augment.turns, augment.light),

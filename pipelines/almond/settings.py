@@ -35,6 +35,7 @@ class SearchSettings(Section):
     epochs: PositiveInt | None = None
     """The length of a whole training: by default 200 epochs, or 900 steps if that is more."""
     image_sizes: Annotated[tuple[ImageSize, ...], LISTED, DISTINCT] | None = None
+    max_photos: Annotated[int, Field(ge=100)] | None = None
     image_price: NonNegativeFloat | None = None
     population: Annotated[int, Field(ge=4)] | None = None
     generations: PositiveInt | None = None
@@ -72,7 +73,10 @@ class AlmondSettings(Settings):
         "training.optimizer",
         *(f"search.{name}" for name, f in SearchSettings.model_fields.items() if f.default is None),
     )
-    later_settings: ClassVar[dict[str, Any]] = {"search.image_price": 0.2}
+    later_settings: ClassVar[dict[str, Any]] = {
+        "search.image_price": 0.2,
+        "search.max_photos": 200_000,
+    }
 
     pipeline: Literal["almond_nas"] = "almond_nas"
     max_ram_kb: PositiveFloat | None = None

@@ -20,6 +20,7 @@ SHIPPING_SECONDS = 10.0
 _STARTING_SECONDS = 14.0  # Ray, and TensorFlow on the workers for the search and for the refit.
 _IMAGE_SIZES = (24, 32, 48, 64, 96, 128)
 _NOMINAL_WORKERS = 2
+_PIXEL_BYTES, _FEWEST_PHOTOS = 1_600_000_000, 5000
 _EPOCHS, _FEWEST_FULL_STEPS = 200, 900
 _DEAREST_STEP_SECONDS_PER_PIXEL = 6e-6  # About three times the starter genome's.
 
@@ -87,7 +88,9 @@ def resolve(run: Run[AlmondSettings]) -> AlmondSettings:
         plan = replace(plan, image_sizes=space.image_sizes, population=50, generations=50)
     unset = (key for key in asdict(plan) if getattr(settings.search, key) is None)
     settings = settings.changed({f"search.{key}": getattr(plan, key) for key in unset})
-    settings = settings.changed({"training.optimizer": _optimizer(settings)})
+    settings = settings.changed(
+        {"training.optimizer": _optimizer(settings), "search.max_photos": _most_photos(settings)}
+    )
     if settings.budget and settings.search.algorithm == "published" and not settings.genome:
         least = published_generation_seconds(settings, space, folds, workers)
         if least > seconds:
@@ -112,6 +115,12 @@ def _no_larger_than(photos: Sequence[tuple[int, int]], sizes: Sequence[int]) -> 
     """The sizes up to the first that holds all of a usual photo's detail."""
     side = np.median(np.max(photos, axis=1))
     return list(sizes[: np.searchsorted(sizes, side) + 1])
+
+
+def _most_photos(settings: AlmondSettings) -> int:
+    """The driver and each node hold a copy of the pixels."""
+    each = sum(3 * size**2 for size, _ in renditions(settings, settings.search.image_sizes))
+    return settings.search.max_photos or max(_FEWEST_PHOTOS, _PIXEL_BYTES // each)
 
 
 def _optimizer(settings: AlmondSettings) -> str:

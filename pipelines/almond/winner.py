@@ -12,7 +12,13 @@ from nas.plan import REFIT_SHARE
 from nas.search.errors import SearchError
 from nas.search.journal import candidate_id
 from nas.search.optimizer import Candidate, Optimizer
-from pipelines.almond.search import REFIT_START_SECONDS, SEARCH, fully_trained, fully_trained_front
+from pipelines.almond.search import (
+    REFIT_START_SECONDS,
+    SEARCH,
+    fully_trained,
+    fully_trained_front,
+    learning_folds,
+)
 from pipelines.almond.settings import AlmondSettings
 from pipelines.almond.sizing import SHIPPING_SECONDS
 from pipelines.almond.trials import Workbench, refit, stored_weights
@@ -82,13 +88,13 @@ def choose_winner(run: Run[AlmondSettings], optimizer: Optimizer) -> Finalist:
 
 
 def refit_winner(bench: Workbench, winner: Finalist) -> "tuple[Point, NumberChoice]":
-    """Refit on all non-test photos on a worker, while the number type is chosen here."""
+    """Refit on a worker, while the number type is chosen here."""
     run, choices = winner.run, []
     steps = math.ceil(REFIT_SHARE * dict(winner.candidate.fidelity)["steps"])
     seconds = max(1.0, run.seconds_left() - SHIPPING_SECONDS - REFIT_START_SECONDS)
     name = f"refit {winner.trial}"
     run.jobs(
-        "Refitting the winner on all non-test photos",
+        "Refitting the winner, on its validation photos too",
         refit,
         {name: (winner.candidate, winner.arrays, steps, seconds)},
         bench,
@@ -103,14 +109,14 @@ def _number_type(winner: Finalist) -> "NumberChoice":
     from pipelines.deploy.shipping import calibration_photos
 
     run, arrays = winner.run, winner.arrays
-    pixels, labels = run.photos.pixels(winner.image_size), run.photos.labels
+    photos, size = run.photos, winner.image_size
     held_out = [
-        (winner.network(arrays, fold), pixels[held], labels[held])
-        for fold, (_, held) in enumerate(run.split.folds)
+        (winner.network(arrays, fold), photos.take(held, size), photos.labels[held])
+        for fold, (_, held) in enumerate(learning_folds(run))
     ]
-    calibration = calibration_photos(run.photos, run.split, winner.image_size)
+    calibration = calibration_photos(photos, run.split, size)
     return choose_number_type(held_out, calibration, "int8", run.settings.max_bytes)
 
 
 def _held(run: Run[AlmondSettings]) -> np.ndarray:
-    return np.concatenate([held for _, held in run.split.folds])
+    return np.concatenate([held for _, held in learning_folds(run)])

@@ -55,7 +55,7 @@ def fine_tune(run: Run[Any], sources: Sequence[Source], rows: Rows) -> list[Sour
     }
     done = run.jobs("Fine-tuning", _train, jobs, lesson, gpu=True)
     if short := [jobs[name].name for name in jobs if done[name]["cut_short"]]:
-        run.notes.append(f"The budget cut short the fine-tuning of {'; '.join(short)}.")
+        run.note(f"The budget cut short the fine-tuning of {'; '.join(short)}.")
     return [
         _with_weights(source, dict(run.job_arrays(name)), done[name]["digest"])
         for name, source in jobs.items()

@@ -50,9 +50,9 @@ def refine(run: Run[LeafSettings], search: Search) -> Search:
         mask_fitness(run.settings, pool),
     )
     if np.array_equal(refined, winner.mask):
-        run.notes.append("Cluster refinement kept every feature of the mask.")
+        run.note("Cluster refinement kept every feature of the mask.")
     elif not fits(run.settings, pool, refined):
-        run.notes.append("Cluster refinement was left out: its file would pass the size limit.")
+        run.note("Cluster refinement was left out: its file would pass the size limit.")
     elif _earns_its_place(run, "Cluster refinement", use, fitness, winner.mask, refined):
         score = fitness.score(refined)
         trial = Trial(f"{winner.id}-refined", refined, score.fitness, score.metrics["accuracy"])
@@ -67,7 +67,7 @@ def _earns_its_place(
     old, new = fitness.validate(before), fitness.validate(after)
     used = use is True or (new.score >= old.score and new.smooth >= old.smooth)
     margins = ", with narrower margins" if new.score >= old.score and not used else ""
-    run.notes.append(
+    run.note(
         f"{step} was {'used' if used else 'left out'}: its {after.sum():,} features validate at "
         f"{new.score:.2%}{margins}, against {old.score:.2%} for the {before.sum():,} before it."
     )

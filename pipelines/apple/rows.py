@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.augment import Pixels, Plan, augment, plan_augmentation
-from features.photos import grouped_folds, grouped_subsample
+from features.photos import grouped_folds
 from pipelines.run.session import Run
+from pipelines.run.thinning import chosen_photos
 
 Indices = NDArray[np.intp]
 Fold = tuple[Indices, Indices]
@@ -28,7 +29,7 @@ class Rows:
 def augment_photos(run: Run[Any]) -> Rows:
     """The rows of a run. Fine-tuning has one fold, and the networks see only its fitting part."""
     photos, settings = run.photos, run.settings
-    chosen = _chosen_photos(run)
+    chosen = chosen_photos(run, settings.features.max_photos, "features.max_photos")
     labels, groups = photos.labels[chosen], photos.groups[chosen]
     if settings.fine_tuning.epochs:
         held_out = [run.split.folds[0][1]]
@@ -51,13 +52,13 @@ def training_photos(run: Run[Any], plan: Plan) -> Iterator[Pixels]:
     photos, size = run.photos, run.settings.features.image_size
     for photo, operation, seed in plan:
         method = "bilinear" if int(photos.digests[photo][-1], 16) % 2 else "area"
-        yield augment(photos.pixels(size, method)[photo], operation, seed)
+        yield augment(photos.take([photo], size, method)[0], operation, seed)
 
 
 def held_back_photos(run: Run[Any]) -> Iterator[Pixels]:
     """The test photos, as the exported file is given them."""
-    pixels = run.photos.pixels(run.settings.features.image_size)
-    return (pixels[photo] for photo in run.split.test)
+    size = run.settings.features.image_size
+    return (run.photos.take([photo], size)[0] for photo in run.split.test)
 
 
 def _with_copies(run: Run[Any], chosen: Indices, copied: Indices) -> Plan:
@@ -69,21 +70,3 @@ def _with_copies(run: Run[Any], chosen: Indices, copied: Indices) -> Plan:
         np.concatenate([plan.operations for plan in plans]),
         np.concatenate([plan.seeds for plan in plans]),
     )
-
-
-def _chosen_photos(run: Run[Any]) -> Indices:
-    """All non-test photos, or a subsample that takes its share of each side of the split."""
-    photos, everything, limit = run.photos, run.split.development, run.settings.features.max_photos
-    if len(everything) <= limit:
-        return everything
-    parts = []
-    for side in run.split.folds[0]:
-        labels, share = photos.labels[side], limit * len(side) // len(everything)
-        count = max(share, 2 * len(photos.classes))
-        parts.append(side[grouped_subsample(labels, photos.groups[side], count, run.settings.seed)])
-    chosen = np.union1d(*parts)
-    run.notes.append(
-        f"The model learnt from {len(chosen):,} of the {len(everything):,} non-test photos "
-        "(features.max_photos)."
-    )
-    return chosen

@@ -38,7 +38,7 @@ def prepare_shipment(
             "selection": _describe_selection(run, whole, kept, test),
             "model": {"macs": round(kept.cost("macs")(np.ones(len(kept), bool)))},
         }
-    run.notes.append(_stages_note(kept))
+    run.note(_stages_note(kept))
     return Shipment(winner, [winner, *others], _NUMBER, details)
 
 

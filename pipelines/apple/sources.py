@@ -113,9 +113,7 @@ def _shippable(run: Run[Any], view: View, backbone: Backbone) -> Source:
     source = Source(view, backbone, asked.image_size, precision, stages)
     if len(stages) < len(wanted):
         part = f"after stage {len(stages)}" if stages else "altogether"
-        note = f"{source.name} was left out {part}: it would not fit in {file_size(limit)}."
-        if note not in run.notes:
-            run.notes.append(note)
+        run.note(f"{source.name} was left out {part}: it would not fit in {file_size(limit)}.")
     return source
 
 

@@ -62,7 +62,7 @@ def ship(
     write_file(folder / LABELS_FILE, labels_text(photos.classes))
 
     classifier = Classifier(folder / MODEL_FILE)
-    pixels, labels = photos.pixels(winner.image_size)[split.test], photos.labels[split.test]
+    pixels, labels = photos.take(split.test, winner.image_size), photos.labels[split.test]
     paths = [photos.paths[index] for index in split.test]
     probabilities = classifier.probabilities(pixels)
     _write_predictions(folder / "predictions.csv", paths, labels, probabilities, photos.classes)
@@ -97,7 +97,7 @@ def calibration_photos(photos: PhotoSet, split: Split, size: int) -> Pixels:
     for label in np.unique(labels):
         turns[labels == label] = np.arange((labels == label).sum())
     count = min(_CALIBRATION_PHOTOS, _CALIBRATION_BYTES // (3 * size * size))
-    return np.asarray(photos.pixels(size)[rows[np.argsort(turns, kind="stable")[:count]]])
+    return photos.take(rows[np.argsort(turns, kind="stable")[:count]], size)
 
 
 def _save_float_model(point: Point, path: Path) -> None:

@@ -57,6 +57,11 @@ class Run(Generic[S]):
         """What remains of the budget."""
         return self.deadline - time.time()
 
+    def note(self, sentence: str) -> None:
+        """Add to the notes, once."""
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
     def search(
         self,
         title: str,

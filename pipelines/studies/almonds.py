@@ -75,7 +75,7 @@ def _folds(run: Run[AlmondSettings]) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def _arena(run: Run[AlmondSettings]) -> Arena:
-    bench, size = workbench(run), run.settings.study.image_size
+    bench, size = workbench(run, np.arange(len(run.photos))), run.settings.study.image_size
     wanted = (each for each in renditions(run.settings, [size]) if each[0] == size)
     pixels = {size: [np.asarray(run.photos.pixels(*each)) for each in wanted], **bench.pixels}
     backbones = _backbones(run.settings)

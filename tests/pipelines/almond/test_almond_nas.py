@@ -154,3 +154,13 @@ def test_a_given_genome_learns_real_almonds(place, real_data):
     found = run(place, "real", data=real_data / "almonds.csv", genome=genome, search=search)
     assert found["search"]["evaluated"] == 1 and found["search"]["winner"]["genome"] == genome
     assert found["test"]["accuracy"] > 0.94 and found["model"]["number_type"] == "int8"
+
+
+def test_a_large_set_is_learnt_from_in_part_and_tested_whole(place, result):
+    thinned = run(place, "thinned", search=SMALL | {"max_photos": 150})
+    assert any(f"of the {340 - result['test']['photos']} non-test" in n for n in thinned["notes"])
+    assert thinned["test"]["photos"] == result["test"]["photos"]
+    assert thinned["test"]["interval"][0] > 0.25
+    winner = thinned["search"]["winner"]["trial"]
+    with np.load(place / "thinned" / "trials" / f"{winner}.npz") as kept:
+        assert len(kept["logits"]) == pytest.approx(150 * 0.16 / 0.8, abs=2)
