@@ -170,7 +170,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         rows += [
             {"photos": photos, "tool": tool, "seed": seed, **point}
             for tool, curve in curves.items()
-            for point in (curve if tool == "Orchard" else curve[-2:])
+            for point in curve
         ]
         # After every race, since all of them take hours.
         record("search_peers", rows)
