@@ -10,6 +10,8 @@ from nas.genome import Block, Genome, Layout
 # Ops that an activation adds to an int8 file.
 _EXTRA_OPS = {"relu": 0, "swish": 2}
 _FILE_OVERHEAD = 4400
+MAP_SECONDS = 4e-8
+"""What a step takes for each value of a convolution's output, before any pool."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Anatomy:
     layout: Layout
     classes: int
     image_size: int
+    map_seconds: float = MAP_SECONDS
 
     @cached_property
     def stages(self) -> list[Stage]:
@@ -116,6 +119,7 @@ class Anatomy:
             channels = 3 if stage.side == self.image_size else 8 * math.ceil(stage.channels / 8)
             filters = 8 * math.ceil(stage.block.filters / 8)
             seconds += 7e-10 * stage.convolved**2 * stage.block.kernel**2 * channels * filters
+            seconds += self.map_seconds * stage.convolved**2 * filters
             seconds += (1e-7 if stage.block.activation == "swish" else 5.5e-8) * stage.activated
             seconds += 1.1e-7 * stage.side**2 * stage.channels
         return seconds

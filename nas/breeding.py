@@ -11,15 +11,14 @@ from nas.space import NetworkSpace
 
 _WIDTHS = [place for place, name in enumerate(GENE_NAMES) if name.startswith(("filters", "dense"))]
 _MOST_SIZE_WEIGHT = 0.15
-_LITTER = 6
 _TRIES = 20
 
 
 class Breeder:
     """Gives allowed genomes that it has not given before, for as long as it can find any."""
 
-    def __init__(self, space: NetworkSpace, rng: np.random.Generator) -> None:
-        self.space, self.rng = space, rng
+    def __init__(self, space: NetworkSpace, rng: np.random.Generator, litter: int) -> None:
+        self.space, self.rng, self.litter = space, rng, litter
         self._genes, self._starter = space.genes(), space.starter()
         self._given: set[bytes] = set()
 
@@ -51,7 +50,7 @@ class Breeder:
             whole_blocks = np.repeat(self.rng.random(4) < 0.5, (5, 5, 5, 1))
             return self._mutant(np.where(whole_blocks, mother, father), self.rng.geometric(0.4))
 
-        litter = [self._novel(breed) for _ in range(_LITTER)]
+        litter = [self._novel(breed) for _ in range(self.litter)]
         networks = [self.space.anatomy(genes) for genes in litter]
         losses = forecast.guess([network.genome for network in networks], self.rng)
         merits = [merit(*pair, size_weight) for pair in zip(losses, networks, strict=True)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nas.anatomy import Anatomy
+from nas.anatomy import MAP_SECONDS, Anatomy
 from nas.genome import Genome, Layout, Ranges
 from nas.search.errors import SearchError
 from nas.search.genetic import Genes, GeneSpace
@@ -26,11 +26,12 @@ class NetworkSpace:
     max_bytes: float = math.inf
     max_ram_bytes: float = math.inf
     max_step_seconds: float = math.inf
+    map_seconds: float = MAP_SECONDS
 
     def anatomy(self, genes: Iterable[int], image_size: int | None = None) -> Anatomy:
         """The genes' network, by default at the smallest image size."""
         size = image_size or min(self.image_sizes)
-        return Anatomy(Genome.from_genes(genes), self.layout, self.classes, size)
+        return Anatomy(Genome.from_genes(genes), self.layout, self.classes, size, self.map_seconds)
 
     def fits(self, genes: Iterable[int], image_size: int | None = None) -> bool:
         """Whether the network is possible, and within the limits on its file and its memory."""

@@ -37,6 +37,8 @@ class SearchSettings(Section):
     image_sizes: Annotated[tuple[ImageSize, ...], LISTED, DISTINCT] | None = None
     max_photos: Annotated[int, Field(ge=100)] | None = None
     image_price: NonNegativeFloat | None = None
+    map_seconds: NonNegativeFloat | None = None
+    litter: PositiveInt | None = None
     population: Annotated[int, Field(ge=4)] | None = None
     generations: PositiveInt | None = None
     lookahead: NonNegativeInt | None = None
@@ -75,6 +77,8 @@ class AlmondSettings(Settings):
     )
     later_settings: ClassVar[dict[str, Any]] = {
         "search.image_price": 0.2,
+        "search.map_seconds": 0,
+        "search.litter": 6,
         "search.max_photos": 200_000,
     }
 

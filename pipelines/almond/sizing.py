@@ -22,7 +22,7 @@ _IMAGE_SIZES = (24, 32, 48, 64, 96, 128)
 _NOMINAL_WORKERS = 2
 _PIXEL_BYTES, _FEWEST_PHOTOS = 1_600_000_000, 5000
 _EPOCHS, _FEWEST_FULL_STEPS = 200, 900
-_DEAREST_STEP_SECONDS_PER_PIXEL = 6e-6  # About three times the starter genome's.
+_DEAREST_STEP_SECONDS_PER_PIXEL = 6e-6  # Two and a half times the starter genome's.
 
 
 def network_space(settings: AlmondSettings, classes: Sequence[str]) -> NetworkSpace:
@@ -36,6 +36,8 @@ def network_space(settings: AlmondSettings, classes: Sequence[str]) -> NetworkSp
         (settings.max_bytes or math.inf) - labels,
         (settings.max_ram_kb or math.inf) * 1000,
     )
+    if settings.search.map_seconds is not None:
+        space = replace(space, map_seconds=settings.search.map_seconds)
     if settings.search.image_sizes is None:
         unlimited = replace(space, max_bytes=math.inf, max_ram_bytes=math.inf)
         plain = Genome.parse(settings.genome).genes() if settings.genome else unlimited.starter()
@@ -89,7 +91,11 @@ def resolve(run: Run[AlmondSettings]) -> AlmondSettings:
     unset = (key for key in asdict(plan) if getattr(settings.search, key) is None)
     settings = settings.changed({f"search.{key}": getattr(plan, key) for key in unset})
     settings = settings.changed(
-        {"training.optimizer": _optimizer(settings), "search.max_photos": _most_photos(settings)}
+        {
+            "training.optimizer": _optimizer(settings),
+            "search.max_photos": _most_photos(settings),
+            "search.map_seconds": space.map_seconds,
+        }
     )
     if settings.budget and settings.search.algorithm == "published" and not settings.genome:
         least = published_generation_seconds(settings, space, folds, workers)

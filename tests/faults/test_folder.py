@@ -76,6 +76,14 @@ def test_format_1_keeps_its_recipe_under_the_command_that_began_it(moved):
     assert len(records(moved, "shipped")) == 1
 
 
+def test_format_1_replays_its_search_without_training_again(moved):
+    before = records(moved)
+    (moved / "report.html").unlink()
+    assert resume() == 0
+    first, again = records(moved, "shipped")
+    assert again == first and records(moved) == before
+
+
 def add(photo):
     shutil.copy(photo, photo.with_name("new.png"))
 
