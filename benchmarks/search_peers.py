@@ -139,9 +139,10 @@ def peer_curve(name: str, source: Path, seed: int, seconds: float) -> Curve:
 
 def race(data: Path, photos: str, seed: int, seconds: float) -> dict[str, Curve]:
     """Each tool's progress. Orchard's points are whole commands: a minute's, and the default."""
-    curves = {"Orchard": [measure(job, data, seed) for job in (f"{photos}-minute", photos)]}
+    ours = [measure(job, data, seed) for job in (f"{photos}-minute", photos)]
+    print(*ours, sep="\n", flush=True)
     source = data / JOBS[photos][1]
-    return curves | {name: peer_curve(name, source, seed, seconds) for name in PEERS}
+    return {"Orchard": ours} | {name: peer_curve(name, source, seed, seconds) for name in PEERS}
 
 
 def draw(races: dict[tuple[str, int], dict[str, Curve]]) -> None:

@@ -12,9 +12,6 @@ REFIT_SHARE = 0.6
 """The refit's steps, as a share of those that its finalist had."""
 SCREENING_SIZE = 48
 TRIAL_OVERHEAD = 0.4
-LITTER = 16
-"""Children bred for each one that is trained."""
-_IMAGE_PRICE = 0.05
 _ENOUGH_STEPS = 550  # For a finalist. With fewer, smaller photos and more steps do better.
 _MOST_BRISK_WORKERS = 12  # More would end the shortest trials faster than MLflow takes them.
 _TYPICAL_COST = 1.2  # Of a genome that the search breeds, against the starter.
@@ -30,8 +27,6 @@ class Plan:
     """
 
     image_sizes: Sequence[int]
-    image_price: float
-    litter: int
     population: int
     generations: int
     lookahead: int
@@ -40,6 +35,9 @@ class Plan:
     finalists: int
     final_steps: int
     final_seconds: float
+    image_price: float = 0.05
+    litter: int = 16
+    """Children bred for each one that is trained."""
 
 
 def plan_search(
@@ -80,8 +78,6 @@ def plan_search(
     population = max(4, min(max(10, 2 * workers), round(genomes / 2)))
     return Plan(
         image_sizes=tuple(sizes),
-        image_price=_IMAGE_PRICE,
-        litter=LITTER,
         population=population,
         generations=max(1, round(genomes / population)),
         lookahead=2 * workers if workers <= 4 else 4 * workers,
