@@ -16,6 +16,7 @@ from typing import Any
 from unittest import mock
 
 from nas.search.errors import SearchError
+from pipelines.run.environment import variables
 from pipelines.run.joining import join
 from pipelines.run.limits import local_cores, local_workers, memory_limit
 from pipelines.run.progress import say
@@ -156,11 +157,11 @@ def _start_private(cores: int, gpus: int | None, started: ExitStack) -> None:
     folder, marks = started.enter_context(scratch_folder()), started.enter_context(undertaker())
     started.callback(ray.shutdown)
     with (
-        mock.patch.dict(os.environ, marks),
+        variables(**marks),
         # The variable binds Ray's processes to loopback; the constant is this process's copy.
-        mock.patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        variables(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
         # At Ray's usual low priority, any other busy program would all but stop the search.
-        mock.patch.dict(os.environ, RAY_worker_niceness="0"),
+        variables(RAY_worker_niceness="0"),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         # The API server asks cloud metadata addresses where it is running, even with the
         # dashboard and usage statistics off. Nothing here needs it.

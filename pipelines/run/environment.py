@@ -1,6 +1,8 @@
-"""Environment variables that libraries read on import."""
+"""Environment variables that libraries read."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _SILENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -24,3 +26,19 @@ def quieten_libraries() -> None:
     os.environ.update(_SILENT)
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
+
+
+@contextmanager
+def variables(**values: str) -> Iterator[None]:
+    """Set variables for a block that starts Ray, and afterwards undo only what has changed.
+
+    Ray's threads read the environment, and crash if it is rebuilt under them, as `mock` would.
+    """
+    before = dict(os.environ)
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before.items() - os.environ.items())

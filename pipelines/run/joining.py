@@ -8,11 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from features.errors import InputError
 from features.secrets import redacted
 from pipelines.deploy.silence import silenced
+from pipelines.run.environment import variables
 from pipelines.run.progress import say
 
 _PACKAGES = ("configs", "features", "nas", "pipelines", "selection")
@@ -42,7 +42,7 @@ def join(address: str, **options: Any) -> None:
     code = {"py_modules": modules, "excludes": ["__pycache__"]}
     try:
         # Without the variable, Ray refuses a submitted job that has modules or excludes too.
-        with silenced(), mock.patch.dict(os.environ, RAY_OVERRIDE_JOB_RUNTIME_ENV="1"):
+        with silenced(), variables(RAY_OVERRIDE_JOB_RUNTIME_ENV="1"):
             _require_node_here(address)
             ray.init(address, runtime_env=code, **options)
     except InputError:

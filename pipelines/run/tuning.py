@@ -210,7 +210,8 @@ def _fit(
 ) -> None:
     with (
         scratch_folder() as storage,
-        mock.patch.dict(os.environ, _TUNE_ENVIRONMENT),
+        # Only Python's view: adding to the real environment can crash Ray's running threads.
+        mock.patch.object(os, "environ", os.environ | _TUNE_ENVIRONMENT),
         mock.patch.object(TuneController, "_maybe_reuse_cached_actor", _reuse_unless_starting),
         warnings.catch_warnings(action="ignore"),
     ):
