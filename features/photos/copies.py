@@ -26,7 +26,7 @@ _KEYPOINTS = Rendition("keypoints", keypoints.SHAPE, keypoints.detect)
 RENDITIONS = (_THUMBNAIL, _SKETCH, _KEYPOINTS)
 
 # Raise this when the search changes.
-_VERSION = 4
+_VERSION = 5
 _FREQUENCIES = 10
 _MAX_DISTANCE = 0.03
 _MAX_MISMATCH = 0.3
@@ -47,11 +47,11 @@ def find_copies(
     pairs = pairs_sharing(digests)
     whole = whole_copies(arrays[_THUMBNAIL.name], _one_of_each(count, pairs), workers)
     pairs = np.concatenate([pairs, whole])
-    crops, shots = _partial_copies(
+    crops, shots, hints = _partial_copies(
         arrays[_SKETCH.name], arrays[_KEYPOINTS.name], _one_of_each(count, pairs), workers
     )
     pairs = np.concatenate([pairs, crops])
-    joined = link(count, pairs, shots)
+    joined = link(count, pairs, shots, hints)
     sizes = np.bincount(joined[_one_of_each(count, pairs)])
     pairs = np.concatenate([pairs, shots[sizes[joined[shots[:, 0]]] <= _MAX_SHOTS]])
     save_array(key, pairs)
@@ -109,10 +109,13 @@ def _reframes(warp: np.ndarray) -> bool:
 
 def _partial_copies(
     sketches: np.ndarray, points: np.ndarray, photos: np.ndarray, workers: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Re-cropped copies, alike wherever they overlap; and second shots, alike in their markings."""
+) -> list[np.ndarray]:
+    """Re-cropped copies, alike wherever they overlap; and second shots, alike in their markings.
 
-    def judge(candidate: tuple[int, int, bool]) -> Literal["crop", "shot"] | None:
+    Third come pairs a little alike in an unmoved frame, which show how far a backdrop reaches.
+    """
+
+    def judge(candidate: tuple[int, int, bool]) -> Literal["crop", "shot", "hint"] | None:
         first, second, mirrored = candidate
         warp = keypoints.align(points[first], points[second], mirrored)
         if warp is None:
@@ -128,9 +131,11 @@ def _partial_copies(
             agreement = max(agreement, laid.agreement())
         if agreement > _CROP_AGREEMENT and laid.mismatch() < _MAX_MISMATCH:
             return "crop" if _reframes(warp) else "shot"
-        return "shot" if agreement > _SHOT_AGREEMENT else None
+        if agreement > _SHOT_AGREEMENT:
+            return "shot"
+        return "hint" if agreement > _WORTH_REFINING and not _reframes(warp) else None
 
     candidates = keypoints.candidates(points, photos, workers)
     verdicts = list(zip(candidates, map_in_order(judge, candidates, workers), strict=True))
-    crops = [pair for pair, verdict in verdicts if verdict == "crop"]
-    return _as_pairs(crops), _as_pairs([pair for pair, verdict in verdicts if verdict == "shot"])
+    kinds = ("crop", "shot", "hint")
+    return [_as_pairs([pair for pair, verdict in verdicts if verdict == kind]) for kind in kinds]

@@ -58,8 +58,10 @@ class PhotoSet:
         return replace(self, groups=self._given_groups).fingerprint
 
     def regrouped(self, names: Sequence[str]) -> "PhotoSet":
-        """The same photos in the groups that an earlier reading of them named."""
-        return replace(self, groups=link(len(self), pairs_sharing(names)), group_names=tuple(names))
+        """The same photos in the groups that an earlier reading named, and in the user's own."""
+        own = pairs_sharing(map(str, self._given_groups))
+        groups = link(len(self), pairs_sharing(names), own)
+        return replace(self, groups=groups, group_names=tuple(names))
 
     def pixels(self, size: int, method: str = "area") -> np.ndarray:
         """All photos as read-only uint8 `[photos, size, size, 3]`, mapped from the cache."""

@@ -90,8 +90,11 @@ class RunFolder:
             ) from None
         if stored["fingerprint"] == photos.fingerprint:
             return photos
-        if stored.get("given_fingerprint") == photos.given_fingerprint:
-            return photos.regrouped([row["group"] for row in stored["photos"]])
+        given, names = photos.given_fingerprint, [row["group"] for row in stored["photos"]]
+        if stored.get("given_fingerprint", given) == given and len(names) == len(photos):
+            as_begun = photos.regrouped(names)
+            if as_begun.fingerprint == stored["fingerprint"]:
+                return as_begun
         before = {row["path"]: (row["digest"], row["class"]) for row in stored["photos"]}
         now = {row["path"]: (row["digest"], row["class"]) for row in _photo_rows(photos)}
         changes = {

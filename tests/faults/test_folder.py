@@ -107,11 +107,11 @@ def test_changed_photos_are_refused_by_name(moved, capsys, change, words):
 
 
 def test_a_run_keeps_its_groups_where_other_copies_are_found(moved, monkeypatch, capsys):
-    assert resume() == 0
-    before = contents(moved)
-    monkeypatch.setattr("features.photos.loading.find_copies", lambda *_: np.array([[0, 5]]))
-    assert resume() == 0
-    assert contents(moved) == before
+    before = (moved / "split.csv").read_bytes()
+    for copies in ([[0, 5]], [[1, 7], [2, 3]]):
+        monkeypatch.setattr("features.photos.loading.find_copies", lambda *_, c=copies: np.array(c))
+        assert resume() == 0
+        assert (moved / "split.csv").read_bytes() == before
     paths = sorted(path.relative_to("photos") for path in Path("photos").rglob("*.png"))
     rows = [f"{path},{path.parent},{place // 2}" for place, path in enumerate(paths)]
     Path("photos/grouped.csv").write_text("\n".join(["path,class,group", *rows]))
