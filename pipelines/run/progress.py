@@ -9,6 +9,7 @@ from typing import Protocol
 
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn
+from rich.table import Column
 
 _PLAIN_INTERVAL = 10.0
 
@@ -40,7 +41,8 @@ def stage(title: str) -> Iterator[Update]:
     console = Console(force_terminal=sys.stdout.isatty() and os.environ.get("TERM") != "dumb")
     display = Progress(
         SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
+        # Wrapped, or a narrow terminal would cut off the time left.
+        TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=False)),
         console=console,
         transient=True,
         refresh_per_second=4,
