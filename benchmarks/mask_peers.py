@@ -114,7 +114,10 @@ def niapy(work: Work, trace: Trace) -> Any:
 
 
 def orchard(work: Work, trace: Trace) -> Any:
+    from joblib import delayed
+
     from selection import MaskFitness, make_optimizer, rank_features
+    from selection.selectors import workers
 
     fitness = MaskFitness(work.x, work.y, work.folds, work.classifier)
     optimizer = make_optimizer(
@@ -126,16 +129,17 @@ def orchard(work: Work, trace: Trace) -> Any:
         seed=work.seed,
     )
 
-    def evaluate(batch: Any) -> Iterator[Any]:
-        for candidate in batch:
-            score = fitness.score(candidate.genes)
-            trace.add(candidate.genes, score.metrics["accuracy"])
-            yield score
+    def traced(genes: Sequence[int]) -> Any:
+        score = fitness.score(genes)
+        trace.add(genes, score.metrics["accuracy"])
+        return score
 
-    return np.array(optimizer.run(evaluate).best()[0].genes, dtype=bool)
+    with workers(fitness, None) as parallel:
+        optimizer.run(lambda batch: parallel(delayed(traced)(each.genes) for each in batch))
+    return np.array(optimizer.best()[0].genes, dtype=bool)
 
 
-def measure(given: argparse.Namespace) -> Iterator[dict[str, Any]]:
+def measure(given: argparse.Namespace) -> Iterator[list[dict[str, Any]]]:
     import sklearn_genetic  # noqa: F401  # Its slow import stays off its clock.
 
     from features.backbones import BACKBONES as KNOWN
@@ -157,8 +161,8 @@ def measure(given: argparse.Namespace) -> Iterator[dict[str, Any]]:
             masks[side] = side(work, traces[side])
         target = max(traces[peer].best()[1] for peer in (genetic_opt, niapy))
         held_out = MaskFitness(x, y, [(fit, test)], classifier)
-        for side, trace in traces.items():
-            yield {
+        yield [
+            {
                 "classifier": classifier,
                 "pool": width,
                 "seed": seed,
@@ -170,6 +174,8 @@ def measure(given: argparse.Namespace) -> Iterator[dict[str, Any]]:
                 "kept": int(masks[side].sum()),
                 "test %": 100 * held_out.accuracy(masks[side]),
             }
+            for side, trace in traces.items()
+        ]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -180,8 +186,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--widths", type=int, nargs="+", default=[960, 6000])
     parser.add_argument("--classifiers", nargs="+", choices=CLASSIFIERS, default=CLASSIFIERS)
     parser.add_argument("--name", default="mask_peers", help="name of the results file")
-    given = parser.parse_args(argv)
-    record(given.name, list(measure(given)))
+    given, rows = parser.parse_args(argv), []
+    for race in measure(given):
+        rows += race
+        # After every race, since all of them take hours.
+        record(given.name, rows)
     return 0
 
 

@@ -140,7 +140,6 @@ def peer_curve(name: str, source: Path, seed: int, seconds: float) -> Curve:
 def race(data: Path, photos: str, seed: int, seconds: float) -> dict[str, Curve]:
     """Each tool's progress. Orchard's points are whole commands: a minute's, and the default."""
     ours = [measure(job, data, seed) for job in (f"{photos}-minute", photos)]
-    print(*ours, sep="\n", flush=True)
     source = data / JOBS[photos][1]
     return {"Orchard": ours} | {name: peer_curve(name, source, seed, seconds) for name in PEERS}
 
