@@ -11,14 +11,14 @@ from nas.anatomy import Anatomy
 from nas.genome import ACTIVATIONS, Genome
 
 # Twice the training time must take an eighth off the loss: more steps would buy at least that.
-COST_WEIGHT = 0.2
+_COST_WEIGHT = 0.2
 _LEAST_LOSS = 1e-4
 _RIDGE = 1.0
 _NOISE = 0.2  # Of the logarithm of a short training's loss.
 
 
 def merit(
-    loss: float, network: Anatomy, size_weight: float, cost_weight: float = COST_WEIGHT
+    loss: float, network: Anatomy, size_weight: float, cost_weight: float = _COST_WEIGHT
 ) -> float:
     """Quality less a price on size and on training time, all as logarithms. Higher is better."""
     size, cost = math.log(network.parameters), math.log(network.step_seconds)

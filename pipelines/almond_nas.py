@@ -36,15 +36,17 @@ def run(settings: "AlmondSettings") -> dict[str, Any]:
 def find_network(run: "Run[AlmondSettings]") -> "Shipment":
     """The method: search, choose among the finalists, refit."""
     from pipelines.almond.details import describe
-    from pipelines.almond.search import fully_trained_front, search_genomes, workbench
+    from pipelines.almond.search import fully_trained_front, search_genomes
     from pipelines.almond.winner import Finalist, choose_winner, refit_winner
+    from pipelines.almond.workbench import learning_folds, workbench
     from pipelines.run.flow import Shipment
 
-    bench = workbench(run)
+    folds = learning_folds(run)
+    bench = workbench(run, folds)
     optimizer = search_genomes(run, bench)
-    winner = choose_winner(run, optimizer)
+    winner = choose_winner(run, folds, optimizer)
     refitted, number_type = refit_winner(bench, winner)
-    front = [Finalist(run, candidate) for candidate, _ in fully_trained_front(optimizer)]
+    front = [Finalist(run, folds, candidate) for candidate, _ in fully_trained_front(optimizer)]
     front += [] if winner.trial in [each.trial for each in front] else [winner]
     points = [finalist.point() for finalist in front]
     return Shipment(refitted, points, number_type, describe(optimizer, winner, front))

@@ -2,11 +2,7 @@
 
 import math
 import time
-from typing import Any
 
-import numpy as np
-
-from features.jitter import Jitter
 from nas.genome import Genome
 from nas.halving import HalvingGenetic, Rung, training
 from nas.pareto import front
@@ -21,43 +17,14 @@ from pipelines.almond.sizing import (
     network_space,
     plan_of,
     published_generation_seconds,
-    renditions,
 )
-from pipelines.almond.trials import Rows, Workbench, run_trials
+from pipelines.almond.trials import Workbench, run_trials
 from pipelines.run.progress import clock, say
 from pipelines.run.session import Run
-from pipelines.run.thinning import chosen_photos
 
 SEARCH = "genomes"
 REFIT_START_SECONDS = 5.0
 _SHORTEST_TRAINING = 0.5
-
-
-def learning_folds(run: Run[AlmondSettings]) -> list[tuple[Rows, Rows]]:
-    """The split's folds, within `search.max_photos`."""
-    limit = run.settings.search.max_photos or len(run.photos)
-    chosen = chosen_photos(run, limit, "search.max_photos")
-    return [(np.intersect1d(a, chosen), np.intersect1d(b, chosen)) for a, b in run.split.folds]
-
-
-def workbench(run: Run[AlmondSettings], rows: Rows | None = None) -> Workbench:
-    """What the workers get: the photos of the folds, or else `rows`, numbered from 0."""
-    settings, augment, folds = run.settings, run.settings.augment, learning_folds(run)
-    rows = np.union1d(*folds[0]) if rows is None else rows
-    pixels: dict[int, list[Any]] = {}
-    for size, method in renditions(settings, plan_of(settings).image_sizes):
-        pixels.setdefault(size, []).append(run.photos.take(rows, size, method))
-    return Workbench(
-        pixels,
-        run.photos.labels[rows],
-        len(run.photos.classes),
-        [(np.searchsorted(rows, fit), np.searchsorted(rows, held)) for fit, held in folds],
-        settings.network,
-        settings.training,
-        Jitter(augment.flips, augment.turns, augment.light),
-        settings.seed,
-        by_f1=settings.search.algorithm == "published",
-    )
 
 
 def search_genomes(run: Run[AlmondSettings], bench: Workbench) -> Optimizer:

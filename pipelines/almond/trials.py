@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from nas.training import History
 
 Rows = NDArray[np.integer]
+Folds = Sequence[tuple[Rows, Rows]]
 _CURVE_PHOTOS = 256
 
 
@@ -33,7 +34,7 @@ class Workbench:
     pixels: Mapping[int, Sequence[NDArray[np.uint8]]]
     labels: Rows
     classes: int
-    folds: Sequence[tuple[Rows, Rows]]
+    folds: Folds
     layout: Layout
     recipe: Recipe
     jitter: Jitter
@@ -53,27 +54,40 @@ class Workbench:
     ) -> "tuple[keras.Model, History]":
         """Train a genome on `rows`, from `weights` if given, noting a curve on `watched` photos."""
         from nas.network import build_network
-        from nas.training import Examples, predict_logits, train
 
         model = build_network(genome, self.layout, self.classes, image_size, self.seed)
         if weights is not None:
             model.set_weights(weights)
+        return model, self.train(model, rows, steps, seconds, watched)
+
+    def train(
+        self,
+        model: "keras.Model",
+        rows: Rows,
+        steps: int,
+        seconds: float = math.inf,
+        watched: Rows | None = None,
+    ) -> "History":
+        """Train any network in place, with the recipe and the jitter."""
+        from nas.training import Examples, predict_logits, train
+
+        renditions = self.pixels[model.input_shape[1]]
 
         def watch() -> dict[str, float]:
             if watched is None:
                 return {}
             few = watched[:: math.ceil(len(watched) / _CURVE_PHOTOS)]
-            logits, truth = predict_logits(model, self.pixels[image_size][0], few), self.labels[few]
+            logits, truth = predict_logits(model, renditions[0], few), self.labels[few]
+            if not np.isfinite(logits).all():
+                raise FloatingPointError("the network's answers were not numbers")
             right = logits.argmax(axis=1) == truth
             return {
                 "val_loss": float(_losses(logits, truth).mean()),
                 "val_accuracy": float(right.mean()),
             }
 
-        examples = Examples(self.pixels[image_size], self.labels, rows)
-        return model, train(
-            model, examples, self.recipe, steps, self.seed, self.jitter, seconds, watch
-        )
+        examples = Examples(renditions, self.labels, rows)
+        return train(model, examples, self.recipe, steps, self.seed, self.jitter, seconds, watch)
 
 
 def run_trials(bench: Workbench, candidates: list[Candidate], seconds: float) -> list[Outcome]:

@@ -17,11 +17,10 @@ from pipelines.almond.search import (
     SEARCH,
     fully_trained,
     fully_trained_front,
-    learning_folds,
 )
 from pipelines.almond.settings import AlmondSettings
 from pipelines.almond.sizing import SHIPPING_SECONDS
-from pipelines.almond.trials import Workbench, refit, stored_weights
+from pipelines.almond.trials import Folds, Rows, Workbench, refit, stored_weights
 from pipelines.deploy.confidence import fit_temperature
 from pipelines.deploy.front import Point
 from pipelines.deploy.silence import silenced
@@ -39,6 +38,7 @@ class Finalist:
     """A fully trained candidate, with what its trial left in the run folder."""
 
     run: Run[AlmondSettings]
+    folds: Folds
     candidate: Candidate
 
     @property
@@ -69,22 +69,22 @@ class Finalist:
     def point(self, arrays: Arrays | None = None) -> Point:
         """The network, or its refit, with the confidence scale from its validation photos."""
         own = self.arrays
-        temperature = fit_temperature(own["logits"], self.run.photos.labels[_held(self.run)])
+        temperature = fit_temperature(own["logits"], self.run.photos.labels[_held(self.folds)])
         return Point(self.trial, self.network(arrays or own), temperature)
 
 
-def choose_winner(run: Run[AlmondSettings], optimizer: Optimizer) -> Finalist:
+def choose_winner(run: Run[AlmondSettings], folds: Folds, optimizer: Optimizer) -> Finalist:
     """The smallest finalist within noise of the best; as published, simply the fittest."""
     finalists = fully_trained(optimizer)
     if not finalists:
         causes = [score.error for score in optimizer.scores.values() if score.error]
         raise SearchError(f"every full training failed: {causes[-1]}")
     if run.settings.search.algorithm == "published":
-        return Finalist(run, fully_trained_front(optimizer)[-1][0])
-    losses = [Finalist(run, candidate).arrays["losses"] for candidate, _ in finalists]
+        return Finalist(run, folds, fully_trained_front(optimizer)[-1][0])
+    losses = [Finalist(run, folds, candidate).arrays["losses"] for candidate, _ in finalists]
     sizes = [score.metrics["parameters"] for _, score in finalists]
-    place = smallest_within_noise(losses, sizes, run.photos.groups[_held(run)])
-    return Finalist(run, finalists[place][0])
+    place = smallest_within_noise(losses, sizes, run.photos.groups[_held(folds)])
+    return Finalist(run, folds, finalists[place][0])
 
 
 def refit_winner(bench: Workbench, winner: Finalist) -> "tuple[Point, NumberChoice]":
@@ -112,11 +112,11 @@ def _number_type(winner: Finalist) -> "NumberChoice":
     photos, size = run.photos, winner.image_size
     held_out = [
         (winner.network(arrays, fold), photos.take(held, size), photos.labels[held])
-        for fold, (_, held) in enumerate(learning_folds(run))
+        for fold, (_, held) in enumerate(winner.folds)
     ]
     calibration = calibration_photos(photos, run.split, size)
     return choose_number_type(held_out, calibration, "int8", run.settings.max_bytes)
 
 
-def _held(run: Run[AlmondSettings]) -> np.ndarray:
-    return np.concatenate([held for _, held in learning_folds(run)])
+def _held(folds: Folds) -> Rows:
+    return np.concatenate([held for _, held in folds])

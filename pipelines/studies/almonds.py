@@ -12,9 +12,9 @@ from features.photos import grouped_folds
 from nas.genome import Genome
 from nas.search.baselines import Listed
 from nas.search.optimizer import Candidate
-from pipelines.almond.search import workbench
 from pipelines.almond.settings import AlmondSettings
-from pipelines.almond.sizing import network_space, plan_of, renditions, resolve
+from pipelines.almond.sizing import network_space, plan_of, resolve
+from pipelines.almond.workbench import whole_workbench
 from pipelines.run.flow import Result
 from pipelines.run.session import Run
 from pipelines.studies.contenders import Arena, Contender, run_fold, try_recipes
@@ -50,9 +50,11 @@ def announce(run: Run[AlmondSettings]) -> None:
 
 def compare(run: Run[AlmondSettings], result: Result) -> None:
     """Choose each pretrained network's recipe, cross-validate all, and write the tables."""
-    arena = _arena(run)
+    winner = _winner(run, result)
+    bench = whole_workbench(run, sorted({winner.image_size, run.settings.study.image_size}))
+    arena = Arena(bench, _backbones(run.settings), run.photos.classes, run.split.test)
     rivals, grid = _search_grid(run, arena)
-    folds = _cross_validate(run, arena, [_winner(run, result), *rivals])
+    folds = _cross_validate(run, arena, [winner, *rivals])
     published = published_settings(run, resolve)
     with recording(run, published, published.study.backbones, arena.backbones.values()) as record:
         record.table("grid_search", grid)
@@ -72,14 +74,6 @@ def _folds(run: Run[AlmondSettings]) -> list[tuple[np.ndarray, np.ndarray]]:
         photos.labels[used], photos.groups[used], settings.study.folds, settings.seed
     )
     return [(used[fit], used[held]) for fit, held in folds]
-
-
-def _arena(run: Run[AlmondSettings]) -> Arena:
-    bench, size = workbench(run, np.arange(len(run.photos))), run.settings.study.image_size
-    wanted = (each for each in renditions(run.settings, [size]) if each[0] == size)
-    pixels = {size: [np.asarray(run.photos.pixels(*each)) for each in wanted], **bench.pixels}
-    backbones = _backbones(run.settings)
-    return Arena(replace(bench, pixels=pixels), backbones, run.photos.classes, run.split.test)
 
 
 def _winner(run: Run[AlmondSettings], result: Result) -> Contender:

@@ -6,23 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy.special import log_softmax
-
 from features.backbones import BACKBONES, Backbone
 from features.errors import InputError
 from nas.genome import Genome
 from nas.recipe import Recipe
 from nas.search.optimizer import Candidate, Score
-from pipelines.almond.trials import Workbench
+from pipelines.almond.trials import Rows, Workbench
 from pipelines.studies.scores import Row, measure
 
 if TYPE_CHECKING:
     import keras
-
-Rows = NDArray[np.integer]
-_CURVE_PHOTOS = 128
 
 
 @dataclass(frozen=True)
@@ -51,31 +44,17 @@ class Arena:
     def train(self, contender: Contender, fit: Rows, held: Rows) -> "tuple[keras.Model, list[Row]]":
         """The network trained on `fit`, and its learning curve."""
         from features.backbones import FineTuning
-        from nas.network import build_network, folded_network
-        from nas.training import Examples, predict_logits, train
+        from nas.network import folded_network
 
-        bench, network, size = self.bench, contender.network, contender.image_size
+        bench = replace(self.bench, recipe=contender.recipe)
+        network, size = contender.network, contender.image_size
+        steps = math.ceil(contender.epochs * len(fit) / contender.recipe.batch_size)
         if isinstance(network, Genome):
-            model = build_network(network, bench.layout, bench.classes, size, bench.seed)
+            model, history = bench.fit(network, size, fit, steps, watched=held)
+            model = folded_network(network, bench.layout, bench.classes, size, model.get_weights())
         else:
             model = FineTuning(self.backbones[network], bench.classes, size, seed=bench.seed).model
-        few = held[:: math.ceil(len(held) / _CURVE_PHOTOS)]
-
-        def watch() -> dict[str, float]:
-            logits, truth = predict_logits(model, bench.pixels[size][0], few), bench.labels[few]
-            if not np.isfinite(logits).all():
-                raise FloatingPointError("the network's answers were not numbers")
-            losses = -log_softmax(logits.astype(float), axis=1)[np.arange(len(few)), truth]
-            right = logits.argmax(axis=1) == truth
-            return {"val_loss": float(losses.mean()), "val_accuracy": float(right.mean())}
-
-        examples = Examples(bench.pixels[size], bench.labels, fit)
-        steps = math.ceil(contender.epochs * len(fit) / contender.recipe.batch_size)
-        history = train(
-            model, examples, contender.recipe, steps, bench.seed, bench.jitter, watch=watch
-        )
-        if isinstance(network, Genome):
-            model = folded_network(network, bench.layout, bench.classes, size, model.get_weights())
+            history = bench.train(model, fit, steps, watched=held)
         return model, history.curve
 
     def score(self, model: "keras.Model", rows: Rows) -> Row:
