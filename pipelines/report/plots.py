@@ -90,7 +90,7 @@ def short_name(name: str) -> str:
 def canvas(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
     """One set of axes with fixed margins: an automatic layout draws every figure twice."""
     figure = Figure(figsize=(4.9, 3.5))
-    axes = figure.add_axes((0.165, 0.15, 0.79, 0.75), title=title, xlabel=x_label, ylabel=y_label)
+    axes = figure.add_axes((0.195, 0.15, 0.76, 0.75), title=title, xlabel=x_label, ylabel=y_label)
     return figure, axes
 
 
