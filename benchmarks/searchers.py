@@ -20,7 +20,7 @@ from nas.breeding import Breeder
 from nas.genome import GENE_NAMES, Layout
 from nas.halving import Rung, training
 from nas.pareto import front
-from nas.plan import SCREENING_SIZE, Plan
+from nas.plan import SCREENING_SIZE, plan_search
 from nas.recipe import Recipe
 from pipelines.almond.settings import AlmondSettings
 from pipelines.almond.sizing import network_space
@@ -66,7 +66,8 @@ class Ledger:
 
 
 def bred(ledger: Ledger, seed: int) -> None:
-    breeder = Breeder(ledger.space, np.random.default_rng(seed), Plan.litter)
+    plan = plan_search(ledger.space, ledger.seconds, 1, STEPS)
+    breeder = Breeder(ledger.space, plan, np.random.default_rng(seed))
     while ledger.open:
         elders = dict(ledger.losses)
         for genes in (

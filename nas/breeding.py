@@ -6,29 +6,35 @@ import numpy as np
 
 from nas.genome import GENE_NAMES, Genome
 from nas.merit import LossForecast, merit
+from nas.plan import Plan
 from nas.search.genetic import Genes
 from nas.space import NetworkSpace
 
 _WIDTHS = [place for place, name in enumerate(GENE_NAMES) if name.startswith(("filters", "dense"))]
+_SHAPES = [place for place, name in enumerate(GENE_NAMES) if name.startswith(("kernel", "pool"))]
 _MOST_SIZE_WEIGHT = 0.15
+_SMALL_SIZE_WEIGHT = 0.6  # The most, for the small end of the front, where it is steep.
+_NARROWING = 0.6
 _TRIES = 20
 
 
 class Breeder:
     """Gives allowed genomes that it has not given before, for as long as it can find any."""
 
-    def __init__(self, space: NetworkSpace, rng: np.random.Generator, litter: int) -> None:
-        self.space, self.rng, self.litter = space, rng, litter
+    def __init__(self, space: NetworkSpace, plan: Plan, rng: np.random.Generator) -> None:
+        self.space, self.plan, self.rng = space, plan, rng
         self._genes, self._starter = space.genes(), space.starter()
-        self._given: set[bytes] = set()
+        self._given: set[tuple[int, ...]] = set()
 
     def founders(self, count: int) -> Iterator[Genes]:
-        """The starter, its distant cousins, and some strangers that are cheap to train."""
-        for _ in range(count):
-            if not self._given:
-                yield self._give(self._starter)
+        """The starter, narrower copies, distant cousins, and strangers that are cheap to train."""
+        for place in range(count):
+            narrowed = self._narrowed(_NARROWING**place)
+            if place <= self.plan.small_share * count and tuple(narrowed) not in self._given:
+                yield self._give(narrowed)
             elif self.rng.random() < 0.7:
-                yield self._give(self._novel(lambda: self._mutant(self._starter, changes=5)))
+                cousins = [self._novel(self._cousin) for _ in range(self.plan.founder_litter)]
+                yield self._give(max(cousins, key=self._untried_shapes))
             else:
                 strangers = [self._novel(lambda: self._genes.draw(self.rng)) for _ in range(3)]
                 yield self._give(min(strangers, key=lambda g: self.space.anatomy(g).step_seconds))
@@ -40,7 +46,12 @@ class Breeder:
         forecast = LossForecast.fit([*map(Genome.from_genes, losses)], list(losses.values()))
         networks = [(loss, self.space.anatomy(genes)) for genes, loss in losses.items()]
         free, dear = (np.array([merit(*pair, weight) for pair in networks]) for weight in (0, 1))
-        for weight in self.rng.uniform(0, _MOST_SIZE_WEIGHT, count):
+        small = np.arange(count) >= count - int(self.plan.small_share * count)
+        least, most = (
+            small * _MOST_SIZE_WEIGHT,
+            np.where(small, _SMALL_SIZE_WEIGHT, _MOST_SIZE_WEIGHT),
+        )
+        for weight in self.rng.uniform(least, most):
             ranking = np.argsort(-(free + weight * (dear - free)), kind="stable")
             yield self._give(self._pick_of_litter(elders[ranking[:count]], forecast, weight))
 
@@ -50,11 +61,23 @@ class Breeder:
             whole_blocks = np.repeat(self.rng.random(4) < 0.5, (5, 5, 5, 1))
             return self._mutant(np.where(whole_blocks, mother, father), self.rng.geometric(0.4))
 
-        litter = [self._novel(breed) for _ in range(self.litter)]
+        litter = [self._novel(breed) for _ in range(self.plan.litter)]
         networks = [self.space.anatomy(genes) for genes in litter]
         losses = forecast.guess([network.genome for network in networks], self.rng)
         merits = [merit(*pair, size_weight) for pair in zip(losses, networks, strict=True)]
         return litter[int(np.argmax(merits))]
+
+    def _cousin(self) -> Genes:
+        return self._mutant(self._starter, changes=5)
+
+    def _untried_shapes(self, genes: Genes) -> int:
+        """How many of its kernels and pools no genome has had so far, in the same block."""
+        return int((np.array(list(self._given)) != genes).all(axis=0)[_SHAPES].sum())
+
+    def _narrowed(self, share: float) -> Genes:
+        genes = self._starter.astype(float)
+        genes[_WIDTHS] *= share
+        return self.space.nearest(genes)
 
     def _mutant(self, genes: Genes, changes: int) -> Genes:
         """A copy in which each change scales a width, or draws any gene afresh."""
@@ -72,10 +95,10 @@ class Breeder:
     def _novel(self, breed: Callable[[], Genes]) -> Genes:
         for _ in range(_TRIES):
             genes = self._genes.first_allowed(breed, self.rng)
-            if genes.tobytes() not in self._given:
+            if tuple(genes) not in self._given:
                 break
         return genes
 
     def _give(self, genes: Genes) -> Genes:
-        self._given.add(genes.tobytes())
+        self._given.add(tuple(genes))
         return genes

@@ -50,7 +50,7 @@ class HalvingGenetic(Optimizer):
         self._promoted: list[Candidate] = []
 
     def evolve(self) -> Waiting[None]:
-        plan, breeder = self.plan, Breeder(self.space, self.rng, self.plan.litter)
+        plan, breeder = self.plan, Breeder(self.space, self.plan, self.rng)
         sizes = [size for size in plan.image_sizes if self.space.fits(self._starter, size)]
         probes = [self._longer(self._starter, size) for size in sorted(sizes, reverse=True)]
         self.submit(probes)

@@ -38,6 +38,10 @@ class Plan:
     image_price: float = 0.05
     litter: int = 16
     """Children bred for each one that is trained."""
+    founder_litter: int = 8
+    """Cousins of the starter bred for each that is trained, the one with most untried shapes."""
+    small_share: float = 0.3
+    """The share of each generation that is bred for the small end of the front."""
 
 
 def plan_search(

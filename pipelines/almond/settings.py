@@ -39,6 +39,8 @@ class SearchSettings(Section):
     image_price: NonNegativeFloat | None = None
     map_seconds: NonNegativeFloat | None = None
     litter: PositiveInt | None = None
+    founder_litter: PositiveInt | None = None
+    small_share: Chance | None = None
     population: Annotated[int, Field(ge=4)] | None = None
     generations: PositiveInt | None = None
     lookahead: NonNegativeInt | None = None
@@ -80,6 +82,8 @@ class AlmondSettings(Settings):
         "search.map_seconds": 0,
         "search.litter": 6,
         "search.max_photos": 200_000,
+        "search.founder_litter": 1,
+        "search.small_share": 0,
     }
 
     pipeline: Literal["almond_nas"] = "almond_nas"
