@@ -13,6 +13,7 @@ import contextlib
 import math
 import random
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -22,6 +23,7 @@ from typing import Any
 import numpy as np
 
 import pipelines  # noqa: F401  # Turns telemetry off: sklearn-genetic-opt imports MLflow.
+from benchmarks.curves import draw_races
 from benchmarks.masks import CLASSIFIERS, leaf_features
 from benchmarks.record import record
 
@@ -50,6 +52,12 @@ class Trace:
 
     def best(self) -> tuple[float, float, Any]:
         return max(self.entries, key=lambda entry: (entry[1], -entry[2].sum()))
+
+    def curve(self) -> list[tuple[float, float]]:
+        """The seconds and percentage of each new best, and of the end."""
+        times, scores, _ = zip(*self.entries, strict=True)
+        best = 100 * np.maximum.accumulate(scores)
+        return [(times[n], best[n]) for n in (*np.unique(best, return_index=True)[1], -1)]
 
     def seconds_to(self, target: float) -> float | None:
         return next((at for at, accuracy, _ in self.entries if accuracy >= target - 1e-9), None)
@@ -139,43 +147,46 @@ def orchard(work: Work, trace: Trace) -> Any:
     return np.array(optimizer.best()[0].genes, dtype=bool)
 
 
-def measure(given: argparse.Namespace) -> Iterator[list[dict[str, Any]]]:
+SIDES = {"Orchard": orchard, "sklearn-genetic-opt": genetic_opt, "NiaPy": niapy}
+
+
+def leaf_pool(data: Path, width: int) -> tuple[Any, Any, Any]:
+    """At least `width` features of the leaves, their labels and their groups."""
+    from features.backbones import BACKBONES as KNOWN
+
+    ends = np.cumsum([sum(KNOWN[name].widths) for name in BACKBONES])
+    if width > ends[-1]:
+        raise SystemExit(f"--widths must be at most {ends[-1]}")
+    return leaf_features(data, BACKBONES[: np.searchsorted(ends, width) + 1])
+
+
+def race(
+    x: Any, y: Any, groups: Any, classifier: str, seed: int, seconds: float
+) -> Iterator[tuple[str, Trace, dict[str, Any]]]:
+    """Each side's name, trace and figures."""
     import sklearn_genetic  # noqa: F401  # Its slow import stays off its clock.
 
-    from features.backbones import BACKBONES as KNOWN
     from features.photos import grouped_folds
     from selection import MaskFitness
 
-    ends = np.cumsum([sum(KNOWN[name].widths) for name in BACKBONES])
-    if max(given.widths) > ends[-1]:
-        raise SystemExit(f"--widths must be at most {ends[-1]}")
-    needed = BACKBONES[: np.searchsorted(ends, max(given.widths)) + 1]
-    pool, y, groups = leaf_features(given.data, needed)
-    for seed, width, classifier in product(given.seeds, given.widths, given.classifiers):
-        x, (fit, test) = pool[:, :width], grouped_folds(y, groups, 5, seed)[0]
-        folds = grouped_folds(y[fit], groups[fit], 5, seed)
-        work = Work(x[fit], y[fit], groups[fit], folds, classifier, seed)
-        traces, masks = {}, {}
-        for side in (genetic_opt, niapy, orchard):
-            traces[side] = Trace(math.inf if side is orchard else given.seconds)
-            masks[side] = side(work, traces[side])
-        target = max(traces[peer].best()[1] for peer in (genetic_opt, niapy))
-        held_out = MaskFitness(x, y, [(fit, test)], classifier)
-        yield [
-            {
-                "classifier": classifier,
-                "pool": width,
-                "seed": seed,
-                "side": side.__name__,
-                "masks": len(trace.entries),
-                "seconds": trace.entries[-1][0],
-                "best validation %": 100 * trace.best()[1],
-                "seconds to target": trace.seconds_to(target),
-                "kept": int(masks[side].sum()),
-                "test %": 100 * held_out.accuracy(masks[side]),
-            }
-            for side, trace in traces.items()
-        ]
+    fit, test = grouped_folds(y, groups, 5, seed)[0]
+    folds = grouped_folds(y[fit], groups[fit], 5, seed)
+    work, traces, masks = Work(x[fit], y[fit], groups[fit], folds, classifier, seed), {}, {}
+    for name, side in SIDES.items():
+        traces[name] = Trace(math.inf if side is orchard else seconds)
+        masks[name] = side(work, traces[name])
+    target = max(trace.best()[1] for name, trace in traces.items() if name != "Orchard")
+    held_out = MaskFitness(x, y, [(fit, test)], classifier)
+    for name, trace in traces.items():
+        figures = {
+            "masks": len(trace.entries),
+            "seconds": trace.entries[-1][0],
+            "best validation %": 100 * trace.best()[1],
+            "seconds to target": trace.seconds_to(target),
+            "kept": int(masks[name].sum()),
+            "test %": 100 * held_out.accuracy(masks[name]),
+        }
+        yield name, trace, figures
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -186,11 +197,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--widths", type=int, nargs="+", default=[960, 6000])
     parser.add_argument("--classifiers", nargs="+", choices=CLASSIFIERS, default=CLASSIFIERS)
     parser.add_argument("--name", default="mask_peers", help="name of the results file")
-    given, rows = parser.parse_args(argv), []
-    for race in measure(given):
-        rows += race
+    given, rows, races = parser.parse_args(argv), [], defaultdict(dict)
+    pool, y, groups = leaf_pool(given.data, max(given.widths))
+    for seed, width, classifier in product(given.seeds, given.widths, given.classifiers):
+        heat = {"classifier": classifier, "pool": width, "seed": seed}
+        for side, trace, figures in race(
+            pool[:, :width], y, groups, classifier, seed, given.seconds
+        ):
+            rows.append(heat | {"side": side} | figures)
+            races[f"{classifier}, {width:,} features", seed][side] = trace.curve()
         # After every race, since all of them take hours.
         record(given.name, rows)
+        draw_races(given.name, races, "Best validation accuracy, %", floor=94)
     return 0
 
 

@@ -12,10 +12,10 @@ from typing import Any
 import keras
 import keras_tuner
 import optuna
-from matplotlib.figure import Figure
 
+from benchmarks.curves import draw_races
 from benchmarks.plain_keras import Parts, accuracy, load_parts, plain_network
-from benchmarks.record import RESULTS, record
+from benchmarks.record import record
 from benchmarks.targets import JOBS, measure
 from nas.genome import GENE_NAMES, Genome, Layout, Ranges
 
@@ -144,20 +144,6 @@ def race(data: Path, photos: str, seed: int, seconds: float) -> dict[str, Curve]
     return {"Orchard": ours} | {name: peer_curve(name, source, seed, seconds) for name in PEERS}
 
 
-def draw(races: dict[tuple[str, int], dict[str, Curve]]) -> None:
-    sets = list(dict.fromkeys(photos for photos, _ in races))
-    figure = Figure(figsize=(5 * len(sets), 3.6), layout="constrained")
-    panels = dict(zip(sets, figure.subplots(1, len(sets), squeeze=False)[0], strict=True))
-    for (photos, _), curves in races.items():
-        axes = panels[photos]
-        for colour, curve in enumerate(curves.values()):
-            points = [p["seconds"] for p in curve], [p["accuracy %"] for p in curve]
-            axes.step(*points, ".-", where="post", color=f"C{colour}")
-        axes.set(title=photos, xlabel="Seconds", ylabel="Test accuracy, %", ylim=(85, 100.5))
-        axes.legend(curves, loc="lower right")
-    figure.savefig(RESULTS / "search_peers.png")
-
-
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="folder with the manifests")
@@ -166,7 +152,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--seconds", type=float, default=600, help="each peer's time")
     options, races, rows = parser.parse_args(argv), {}, []
     for seed, photos in product(options.seeds, options.photos):
-        races[photos, seed] = curves = race(options.data, photos, seed, options.seconds)
+        curves = race(options.data, photos, seed, options.seconds)
+        races[photos.capitalize(), seed] = {
+            tool: [(point["seconds"], point["accuracy %"]) for point in curve]
+            for tool, curve in curves.items()
+        }
         rows += [
             {"photos": photos, "tool": tool, "seed": seed, **point}
             for tool, curve in curves.items()
@@ -174,7 +164,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         ]
         # After every race, since all of them take hours.
         record("search_peers", rows)
-        draw(races)
+        draw_races("search_peers", races, "Test accuracy, %", floor=85)
 
 
 if __name__ == "__main__":
