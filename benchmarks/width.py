@@ -38,7 +38,9 @@ def commands(place: Path, photos: Path) -> Work:
     yield "`evaluate`", partial(run, "evaluate", "run", "--data", photos)
     yield "`export --c-array`", partial(run, "export", "run", "--c-array")
     for name in ("apple-scab", "apple-leaf"):
-        yield f"`{name} --preset quick`", partial(run, name, "--data", photos, "--preset", "quick")
+        quick = partial(run, name, "--data", photos, "--preset", "quick", "--out", name)
+        yield f"`{name} --preset quick`", quick
+    yield "`predict`, all photos, by that model", partial(run, "predict", "apple-leaf", photos)
 
 
 def classes(photos: Path) -> Work:

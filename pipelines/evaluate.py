@@ -26,6 +26,7 @@ def evaluate(model: Path, source: str | Path, groups: str | None = None) -> dict
     from features.photos import load_photos
     from pipelines.deploy.inference import Classifier, find_model
     from pipelines.deploy.seen import already_seen, training_record
+    from pipelines.deploy.streaming import classify_rows
     from pipelines.report.metrics import score_predictions
 
     classifier = Classifier(model)
@@ -53,8 +54,7 @@ def evaluate(model: Path, source: str | Path, groups: str | None = None) -> dict
     if not len(rows):
         cure = f"Give new photos of its classes: {', '.join(classifier.classes)}."
         raise InputError("\n".join(["No photo is left to score.", *_left_out(outcome), cure]))
-    pixels = photos.pixels(size)
-    chances = np.concatenate([classifier.probabilities(pixels[row : row + 1]) for row in rows])
+    chances = classify_rows(classifier, photos.pixels(size), rows.tolist())
     test = score_predictions(labels[rows], chances, classifier.classes, photos.groups[rows])
     return {"test": test, **outcome}
 

@@ -19,7 +19,7 @@ def predict(model: Path, sources: Sequence[Path], table: Path | None = None) -> 
     from features.photos.listing import find_photo_files
     from pipelines.deploy.card import SAMPLE_NOTICE
     from pipelines.deploy.inference import Classifier
-    from pipelines.deploy.streaming import read_photos
+    from pipelines.deploy.streaming import classify_files
 
     if table is not None and (table.is_dir() or table.suffix.lower() not in (".csv", ".txt", "")):
         raise InputError(f"--csv takes the name of a .csv file to write, got {table}")
@@ -32,11 +32,10 @@ def predict(model: Path, sources: Sequence[Path], table: Path | None = None) -> 
     present = [source for source in sources if source not in missing] or missing
     files = [*find_photo_files(present), *missing]
     rows = []
-    for file, photo in zip(files, read_photos(files, classifier.image_size), strict=True):
-        if isinstance(photo, InputError):
-            print(f"skipped {photo}", file=sys.stderr)
+    for file, chances in zip(files, classify_files(classifier, files), strict=True):
+        if isinstance(chances, InputError):
+            print(f"skipped {chances}", file=sys.stderr)
             continue
-        chances = classifier.probabilities(photo[None])[0]
         name, confidence = classifier.classes[chances.argmax()], round(float(chances.max()), 4)
         # Composing the name would give a path that some file systems do not find.
         path = os.fsencode(file).decode(errors="backslashreplace")

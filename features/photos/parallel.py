@@ -16,12 +16,16 @@ Result = TypeVar("Result")
 _MAX_THREADS = 8
 
 
+def usual_threads() -> int:
+    """One a core. OpenCV's count respects a container's CPU quota."""
+    return cv2.getNumberOfCPUs()
+
+
 def map_in_order(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int | None
 ) -> Iterator[Result]:
     """Like `map`, running only a little ahead of the reader so that memory stays bounded."""
-    # OpenCV's count respects a container's CPU quota.
-    threads = min(workers or cv2.getNumberOfCPUs(), _MAX_THREADS)
+    threads = min(workers or usual_threads(), _MAX_THREADS)
     running: deque[Future[Result]] = deque()
     with _single_threaded_libraries(), ThreadPoolExecutor(threads) as pool:
         for item in items:

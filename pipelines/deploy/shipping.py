@@ -18,6 +18,7 @@ from pipelines.deploy.inference import MODEL_FILE, Classifier
 from pipelines.deploy.micro import arena_bytes, runs_on_micro
 from pipelines.deploy.number_type import NumberChoice, Pixels
 from pipelines.deploy.seen import save_signatures
+from pipelines.deploy.streaming import classify_rows
 from pipelines.report.metrics import score_predictions
 from pipelines.report.mistakes import worst_mistakes
 from pipelines.report.page import write_report
@@ -64,7 +65,7 @@ def ship(
     classifier = Classifier(folder / MODEL_FILE)
     pixels, labels = photos.take(split.test, winner.image_size), photos.labels[split.test]
     paths = [photos.paths[index] for index in split.test]
-    probabilities = classifier.probabilities(pixels)
+    probabilities = classify_rows(classifier, pixels, range(len(pixels)))
     _write_predictions(folder / "predictions.csv", paths, labels, probabilities, photos.classes)
 
     result = {
