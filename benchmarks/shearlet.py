@@ -6,6 +6,7 @@ python -m benchmarks.shearlet --data PHOTOS [--seeds 0 1 2] [--photos 8]
 import argparse
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,8 @@ def round_trips() -> dict[str, Callable[[Array], Array]]:
 
     def theirs(system: dict[str, Any], photo: Array) -> Array:
         planes = (peer.SLsheardec2D(plane, system) for plane in np.moveaxis(photo, -1, 0))
-        return np.dstack([peer.SLshearrec2D(coefficients, system) for coefficients in planes])
+        with redirect_stdout(None):  # It prints a warning about rounding for most planes.
+            return np.dstack([peer.SLshearrec2D(coefficients, system) for coefficients in planes])
 
     trips = {
         "Orchard, 29 bands": lambda photo: inverse_shearlet_transform(shearlet_transform(photo))
