@@ -24,17 +24,18 @@ class Breeder:
     def __init__(self, space: NetworkSpace, plan: Plan, rng: np.random.Generator) -> None:
         self.space, self.plan, self.rng = space, plan, rng
         self._genes, self._starter = space.genes(), space.starter()
-        self._given: set[tuple[int, ...]] = set()
+        self._given: set[bytes] = set()
+        self._shapes_tried: set[tuple[int, int]] = set()
 
     def founders(self, count: int) -> Iterator[Genes]:
         """The starter, narrower copies, distant cousins, and strangers that are cheap to train."""
         for place in range(count):
             narrowed = self._narrowed(_NARROWING**place)
-            if place <= self.plan.small_share * count and tuple(narrowed) not in self._given:
+            if place <= self.plan.small_share * count and narrowed.tobytes() not in self._given:
                 yield self._give(narrowed)
             elif self.rng.random() < 0.7:
                 cousins = [self._novel(self._cousin) for _ in range(self.plan.founder_litter)]
-                yield self._give(max(cousins, key=self._untried_shapes))
+                yield self._give(max(cousins, key=lambda g: len(_shapes(g) - self._shapes_tried)))
             else:
                 strangers = [self._novel(lambda: self._genes.draw(self.rng)) for _ in range(3)]
                 yield self._give(min(strangers, key=lambda g: self.space.anatomy(g).step_seconds))
@@ -70,10 +71,6 @@ class Breeder:
     def _cousin(self) -> Genes:
         return self._mutant(self._starter, changes=5)
 
-    def _untried_shapes(self, genes: Genes) -> int:
-        """How many of its kernels and pools no genome has had so far, in the same block."""
-        return int((np.array(list(self._given)) != genes).all(axis=0)[_SHAPES].sum())
-
     def _narrowed(self, share: float) -> Genes:
         genes = self._starter.astype(float)
         genes[_WIDTHS] *= share
@@ -95,10 +92,16 @@ class Breeder:
     def _novel(self, breed: Callable[[], Genes]) -> Genes:
         for _ in range(_TRIES):
             genes = self._genes.first_allowed(breed, self.rng)
-            if tuple(genes) not in self._given:
+            if genes.tobytes() not in self._given:
                 break
         return genes
 
     def _give(self, genes: Genes) -> Genes:
-        self._given.add(tuple(genes))
+        self._given.add(genes.tobytes())
+        self._shapes_tried |= _shapes(genes)
         return genes
+
+
+def _shapes(genes: Genes) -> set[tuple[int, int]]:
+    """A genome's kernels and pools, each with its place."""
+    return set(zip(_SHAPES, genes[_SHAPES].tolist(), strict=True))
