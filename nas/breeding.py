@@ -31,7 +31,8 @@ class Breeder:
         """The starter, narrower copies, distant cousins, and strangers that are cheap to train."""
         for place in range(count):
             narrowed = self._narrowed(_NARROWING**place)
-            if place <= self.plan.small_share * count and narrowed.tobytes() not in self._given:
+            fresh = narrowed.tobytes() not in self._given and self._genes.allowed(narrowed)
+            if fresh and place <= self.plan.small_share * count:
                 yield self._give(narrowed)
             elif self.rng.random() < 0.7:
                 cousins = [self._novel(self._cousin) for _ in range(self.plan.founder_litter)]
@@ -48,11 +49,8 @@ class Breeder:
         networks = [(loss, self.space.anatomy(genes)) for genes, loss in losses.items()]
         free, dear = (np.array([merit(*pair, weight) for pair in networks]) for weight in (0, 1))
         small = np.arange(count) >= count - int(self.plan.small_share * count)
-        least, most = (
-            small * _MOST_SIZE_WEIGHT,
-            np.where(small, _SMALL_SIZE_WEIGHT, _MOST_SIZE_WEIGHT),
-        )
-        for weight in self.rng.uniform(least, most):
+        most = np.where(small, _SMALL_SIZE_WEIGHT, _MOST_SIZE_WEIGHT)
+        for weight in self.rng.uniform(small * _MOST_SIZE_WEIGHT, most):
             ranking = np.argsort(-(free + weight * (dear - free)), kind="stable")
             yield self._give(self._pick_of_litter(elders[ranking[:count]], forecast, weight))
 
