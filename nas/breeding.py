@@ -30,9 +30,8 @@ class Breeder:
     def founders(self, count: int) -> Iterator[Genes]:
         """The starter, narrower copies, distant cousins, and strangers that are cheap to train."""
         for place in range(count):
-            narrowed = self._narrowed(_NARROWING**place)
-            fresh = narrowed.tobytes() not in self._given and self._genes.allowed(narrowed)
-            if fresh and place <= self.plan.small_share * count:
+            narrow = place <= self.plan.small_share * count
+            if narrow and (narrowed := self._narrowed(_NARROWING**place)) is not None:
                 yield self._give(narrowed)
             elif self.rng.random() < 0.7:
                 cousins = [self._novel(self._cousin) for _ in range(self.plan.founder_litter)]
@@ -69,10 +68,12 @@ class Breeder:
     def _cousin(self) -> Genes:
         return self._mutant(self._starter, changes=5)
 
-    def _narrowed(self, share: float) -> Genes:
-        genes = self._starter.astype(float)
-        genes[_WIDTHS] *= share
-        return self.space.nearest(genes)
+    def _narrowed(self, share: float) -> Genes | None:
+        """The starter at a share of its widths, unless that is given already or not allowed."""
+        scaled = self._starter.astype(float)
+        scaled[_WIDTHS] *= share
+        genes = self.space.nearest(scaled)
+        return genes if genes.tobytes() not in self._given and self._genes.allowed(genes) else None
 
     def _mutant(self, genes: Genes, changes: int) -> Genes:
         """A copy in which each change scales a width, or draws any gene afresh."""
